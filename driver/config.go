@@ -1,0 +1,15 @@
+package driver
+
+import "github.com/aeron/aeron/driver/settings"
+
+// Config configures a driver. Its zero value works. [settings.Config] describes
+// the fields.
+type Config = settings.Config
+
+// The values of Config.ThreadingMode.
+const (
+	Dedicated     = settings.Dedicated     // conductor, sender and receiver each have a goroutine
+	SharedNetwork = settings.SharedNetwork // the sender and receiver share one; the default
+	Shared        = settings.Shared        // all three share one
+	Invoker       = settings.Invoker       // none: the program calls DoWork
+)

@@ -1,0 +1,86 @@
+package agent
+
+import "github.com/aeron/aeron/internal/clock"
+
+// Alarm is one item's place in a Schedule. The zero value with Item set is ready for use.
+type Alarm[T any] struct {
+	Item  T
+	at    clock.Mono
+	index int // in the heap, plus one; 0 when not set
+}
+
+// Schedule orders items by when they are next due, so that an agent's cost follows the streams
+// that need it and not all streams. It is a binary heap; the zero value is empty.
+type Schedule[T any] struct {
+	heap []*Alarm[T]
+}
+
+// NoLaterThan makes a go off at the given time, unless it is set to go off sooner. Leaving an early
+// alarm in place spares a busy item from moving in the heap whenever its deadline recedes.
+func (s *Schedule[T]) NoLaterThan(a *Alarm[T], at clock.Mono) {
+	if at == clock.Never || a.index != 0 && a.at <= at {
+		return
+	}
+	if a.index == 0 {
+		s.heap = append(s.heap, a)
+		a.index = len(s.heap)
+	}
+	a.at = at
+	s.settle(a, a.index-1)
+}
+
+// Cancel unsets a.
+func (s *Schedule[T]) Cancel(a *Alarm[T]) {
+	if a.index == 0 {
+		return
+	}
+	end := len(s.heap) - 1
+	last := s.heap[end]
+	s.heap[end] = nil
+	s.heap = s.heap[:end]
+	if last != a {
+		s.settle(last, a.index-1)
+	}
+	a.index = 0
+}
+
+// Next returns when the first alarm goes off, or clock.Never.
+func (s *Schedule[T]) Next() clock.Mono {
+	if len(s.heap) == 0 {
+		return clock.Never
+	}
+	return s.heap[0].at
+}
+
+// Pop unsets the first alarm and returns its item, if it is due.
+func (s *Schedule[T]) Pop(now clock.Mono) (item T, ok bool) {
+	if s.Next() > now {
+		return item, false
+	}
+	a := s.heap[0]
+	s.Cancel(a)
+	return a.Item, true
+}
+
+// settle moves a from the vacant index i to where it belongs.
+func (s *Schedule[T]) settle(a *Alarm[T], i int) {
+	for i > 0 && s.heap[(i-1)/2].at > a.at {
+		i = s.fill(i, (i-1)/2)
+	}
+	for child := 2*i + 1; child < len(s.heap); child = 2*i + 1 {
+		if child+1 < len(s.heap) && s.heap[child+1].at < s.heap[child].at {
+			child++
+		}
+		if s.heap[child].at >= a.at {
+			break
+		}
+		i = s.fill(i, child)
+	}
+	s.heap[i], a.index = a, i+1
+}
+
+func (s *Schedule[T]) fill(vacant, from int) int {
+	s.heap[vacant] = s.heap[from]
+	s.heap[vacant].index = vacant + 1
+	return from
+}

@@ -106,5 +106,5 @@ func (a *Allocator) Free(now clock.Now, c Counter) {
 	meta.StoreInt32(stateOffset, int32(Reclaimed))
 	clear(meta[keyOffset:labelLengthOffset])
 	meta.PutInt64(reuseOffset, now.WallMs+a.reuseDelay.Milliseconds())
-	a.freed = append(a.freed, freed{c.id, now.Mono + clock.Mono(a.reuseDelay)})
+	a.freed = append(a.freed, freed{c.id, now.Mono.Add(a.reuseDelay)})
 }

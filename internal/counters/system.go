@@ -1,6 +1,9 @@
 package counters
 
-import "github.com/aeron/aeron/internal/clock"
+import (
+	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/version"
+)
 
 // SystemID is the id of a system counter: its place in the table, and its registration id.
 type SystemID int32
@@ -105,20 +108,15 @@ var systemLabels = [systemCount]string{
 	ResourceProxyFails:         "Failed offers to NativeResourceAgentProxy",
 }
 
-// Versions are packed as major<<16 | minor<<8 | patch.
-const (
-	// CompatibleRelease is the upstream release whose behaviour clients may expect of our driver: 1.52.2.
-	CompatibleRelease = 1<<16 | 52<<8 | 2
-	// ControlProtocol is the version of the commands and events: 1.0.0.
-	ControlProtocol = 1 << 16
-)
+// ControlProtocol is the version of the commands and events, packed as major<<16 | minor<<8 | patch.
+const ControlProtocol = 1 << 16
 
 // System holds the driver-wide counters, indexed by SystemID.
 type System [systemCount]Counter
 
-// AllocateSystem makes the system counters, which must be the first in the table. The version and commit go in the
-// labels of Errors and SoftwareVersion; the caller appends what depends on its settings to the others.
-func (a *Allocator) AllocateSystem(version, commit string) (*System, error) {
+// AllocateSystem makes the system counters, which must be the first in the table. The caller appends to their
+// labels whatever depends on its settings.
+func (a *Allocator) AllocateSystem() (*System, error) {
 	var system System
 	for id := range systemCount {
 		spec := Spec{
@@ -126,14 +124,14 @@ func (a *Allocator) AllocateSystem(version, commit string) (*System, error) {
 			RegistrationID: int64(id), OwnerID: NoOwner,
 		}
 		if id == Errors || id == SoftwareVersion {
-			spec.Label += ": version=" + version + " commit=" + commit
+			spec.Label += ": " + version.Label()
 		}
 		var err error
 		if system[id], err = a.Allocate(clock.Now{}, spec); err != nil {
 			return nil, err
 		}
 	}
-	system[SoftwareVersion].Set(CompatibleRelease)
+	system[SoftwareVersion].Set(version.Packed)
 	system[ControlProtocolVersion].Set(ControlProtocol)
 	return &system, nil
 }

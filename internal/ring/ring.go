@@ -204,7 +204,7 @@ func (r *Ring) Unblock(now clock.Mono, timeout time.Duration) bool {
 	case head != r.stalledAt:
 		r.stalledAt, r.stalledSince = head, now
 		return false
-	case time.Duration(now-r.stalledSince) <= timeout:
+	case now.Sub(r.stalledSince) <= timeout:
 		return false
 	}
 	at := r.index(head)

@@ -1,0 +1,35 @@
+package cnc
+
+import (
+	"cmp"
+	"os"
+	"os/user"
+	"path/filepath"
+	"runtime"
+)
+
+// DefaultDir returns the directory that a program uses when it is given none: $AERON_DIR, or else the one where
+// upstream's programs of the same user look.
+func DefaultDir() string {
+	if dir := os.Getenv("AERON_DIR"); dir != "" {
+		return dir
+	}
+	parent := os.TempDir()
+	if runtime.GOOS == "linux" {
+		parent = "/dev/shm"
+	}
+	return filepath.Join(parent, "aeron-"+cmp.Or(userName(), "default"))
+}
+
+func userName() string {
+	if name := os.Getenv("USER"); name != "" {
+		return name
+	}
+	if runtime.GOOS == "windows" {
+		return os.Getenv("USERNAME")
+	}
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return ""
+}

@@ -93,7 +93,11 @@ func (e *Event) walk(c *codec) (known bool) {
 	case OnError:
 		c.int64(&e.CorrelationID)
 		c.int32((*int32)(&e.Code))
-		c.cutText(&e.Message, maxEventLength-16)
+		if e.Code == CodeInvalidChannel {
+			c.cutText(&e.Message, 2*maxEventLength) // upstream's clients expect an overlong channel to be quoted
+		} else {
+			c.cutText(&e.Message, maxEventLength-16)
+		}
 	case OnAvailableImage:
 		c.int64(&e.RegistrationID)
 		c.int32(&e.SessionID)

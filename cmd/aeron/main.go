@@ -1,0 +1,99 @@
+// Aeron runs a media driver, moves messages through it, and shows an operator what it is doing. Run "aeron help".
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Exit codes.
+const (
+	exitFailure  = 1
+	exitUsage    = 2
+	exitNoDriver = 3
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // the first signal asks the command to finish; a second one kills it
+	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// globals holds the flags that every command shares.
+type globals struct {
+	dir string // empty for the default directory
+}
+
+// The groups under which help lists the commands.
+const (
+	groupRun     = "run"
+	groupObserve = "observe"
+)
+
+func newRootCommand() *cobra.Command {
+	g := &globals{}
+	root := &cobra.Command{
+		Use:   "aeron",
+		Short: "Run, use and observe an Aeron media driver",
+		Long: `Run, use and observe an Aeron media driver.
+
+Exit codes: 0 success, 1 failure, 2 wrong usage, 3 no driver is running.`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&g.dir, "dir", "", "the driver's `directory` (default $AERON_DIR, or aeron-$USER in shared memory)")
+	cobra.CheckErr(root.MarkPersistentFlagDirname("dir"))
+	root.AddGroup(&cobra.Group{ID: groupRun, Title: "Run:"}, &cobra.Group{ID: groupObserve, Title: "Observe:"})
+	root.AddCommand(
+		newVersionCommand(),
+	)
+	return root
+}
+
+// run executes one command line and returns the exit code.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	started := false
+	onRun(root, func() { started = true })
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintf(stderr, "%s: %s\n", cmd.CommandPath(), strings.TrimSpace(printableLines(err.Error())))
+	if !started || errors.As(err, new(usageError)) {
+		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+		return exitUsage
+	}
+	return exitFailure
+}
+
+// onRun arranges for started to be called as any command begins its work. Errors before that are the command line's.
+func onRun(cmd *cobra.Command, started func()) {
+	if work := cmd.RunE; work != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			started()
+			return work(cmd, args)
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		onRun(sub, started)
+	}
+}
+
+// usageError is a mistake in the command line that only the command itself can see.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }

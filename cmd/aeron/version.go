@@ -1,0 +1,25 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/aeron/aeron/internal/version"
+)
+
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version of this build",
+		Example: "  aeron version",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "aeron %s (commit %s, %s, %s/%s), compatible with Aeron %d.%d.%d\n",
+				version.Release(), version.Commit(), runtime.Version(), runtime.GOOS, runtime.GOARCH,
+				version.Major, version.Minor, version.Patch)
+			return err
+		},
+	}
+}

@@ -1,0 +1,67 @@
+package udp
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+)
+
+// Interface is a network interface and one of its addresses.
+type Interface struct {
+	Index int
+	Addr  netip.Addr
+}
+
+// InterfaceIn finds the interface that has an address in prefix. A prefix of no bits matches every
+// interface of its family. Interfaces that are down are ignored, and so, for multicast, are those
+// that can neither multicast nor loop back. Others are preferred to loopback, and then the longest
+// network prefix.
+func InterfaceIn(prefix netip.Prefix, multicast bool) (Interface, error) {
+	return findInterface(prefix.String(), func(i net.Interface, addr netip.Addr) bool {
+		return prefix.Contains(addr) && (!multicast || i.Flags&(net.FlagMulticast|net.FlagLoopback) != 0)
+	})
+}
+
+// InterfaceNamed finds the interface with that name, and its address in the family of like.
+func InterfaceNamed(name string, like netip.Addr) (Interface, error) {
+	return findInterface("{"+name+"}", func(i net.Interface, addr netip.Addr) bool {
+		return i.Name == name && addr.Is4() == like.Is4()
+	})
+}
+
+func findInterface(what string, match func(net.Interface, netip.Addr) bool) (Interface, error) {
+	all, err := net.Interfaces()
+	if err != nil {
+		return Interface{}, fmt.Errorf("listing network interfaces: %w", err)
+	}
+	best, bestRank := Interface{}, -1
+	for _, i := range all {
+		addrs, err := i.Addrs()
+		if err != nil || i.Flags&net.FlagUp == 0 {
+			continue
+		}
+		for _, a := range addrs {
+			own, err := netip.ParsePrefix(a.String())
+			if err != nil || !match(i, own.Addr()) {
+				continue
+			}
+			if r := rank(i, own); r > bestRank {
+				best, bestRank = Interface{Index: i.Index, Addr: own.Addr()}, r
+				if own.Addr().Is6() && own.Addr().IsLinkLocalUnicast() {
+					best.Addr = best.Addr.WithZone(i.Name)
+				}
+			}
+		}
+	}
+	if bestRank < 0 {
+		return Interface{}, fmt.Errorf("no usable network interface matches %s", what)
+	}
+	return best, nil
+}
+
+func rank(i net.Interface, own netip.Prefix) int {
+	if i.Flags&net.FlagLoopback != 0 {
+		return own.Bits()
+	}
+	return own.Bits() + 256
+}

@@ -1,0 +1,16 @@
+package udp
+
+import (
+	"syscall"
+
+	"golang.org/x/sys/windows"
+)
+
+type descriptor = syscall.Handle
+
+const errAddressInUse = windows.WSAEADDRINUSE
+
+// sharePort lets several multicast sockets bind one port.
+func sharePort(fd descriptor, _ bool) error {
+	return syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1)
+}

@@ -1,0 +1,122 @@
+//go:build !portable
+
+package udp
+
+import (
+	"net/netip"
+	"os"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// The kernel's limits on one buffer of joined datagrams.
+const (
+	maxSegments = 64
+	maxJoined   = 65504
+)
+
+// outbox holds the arguments of one sendmmsg call. It grows to the largest batch seen.
+type outbox struct {
+	to       sockaddr
+	messages []mmsghdr
+	vectors  []unix.Iovec
+	runs     []run
+}
+
+// run describes one message: datagrams of one size, but for the last, which may be shorter.
+type run struct {
+	control unix.Cmsghdr // UDP_SEGMENT, whose data is size
+	size    uint16
+	count   int
+}
+
+func (s *socket) Send(to netip.AddrPort, datagrams [][]byte) (sent int, err error) {
+	var scope uint32
+	if zone := to.Addr().Zone(); zone != "" {
+		scope = s.scope(zone)
+	}
+	s.out.to.set(to, scope)
+	maxSegment := s.maxSegment
+	for sent < len(datagrams) {
+		s.out.pack(datagrams[sent:], maxSegment)
+		n, errno := s.call(unix.SYS_SENDMMSG, s.out.messages)
+		for _, r := range s.out.runs[:n] {
+			sent += r.count
+		}
+		first := s.out.runs[0]
+		switch {
+		case errno == 0:
+			s.maxSegment = maxSegment
+		case errno == unix.EAGAIN || errno == unix.ENOBUFS:
+			return sent, nil
+		case first.count > 1 && errno == unix.EIO:
+			maxSegment = 0 // the device cannot segment
+		case first.count > 1 && (errno == unix.EINVAL || errno == unix.EMSGSIZE):
+			// Segments must fit the path's MTU, while a lone datagram may be fragmented. The
+			// lower limit is kept only if sending then works.
+			maxSegment = int(first.size) - 1
+		default:
+			return sent, os.NewSyscallError("sendmmsg", errno)
+		}
+	}
+	return sent, nil
+}
+
+func (o *outbox) pack(datagrams [][]byte, maxSegment int) {
+	// Messages point into the other two slices, which therefore must not move.
+	o.messages = o.messages[:0]
+	o.vectors = slices.Grow(o.vectors[:0], len(datagrams))
+	o.runs = slices.Grow(o.runs[:0], len(datagrams))
+	for len(datagrams) > 0 {
+		count := runLength(datagrams, maxSegment)
+		o.add(datagrams[:count])
+		datagrams = datagrams[count:]
+	}
+}
+
+// runLength returns how many of the leading datagrams the kernel can cut out of one buffer.
+func runLength(datagrams [][]byte, maxSegment int) int {
+	size := len(datagrams[0])
+	if size == 0 || size > maxSegment {
+		return 1
+	}
+	n, most := 1, min(len(datagrams), maxSegments, maxJoined/size)
+	for n < most && len(datagrams[n]) == size {
+		n++
+	}
+	if n < most && len(datagrams[n]) > 0 && len(datagrams[n]) < size {
+		n++
+	}
+	return n
+}
+
+func (o *outbox) add(datagrams [][]byte) {
+	first := len(o.vectors)
+	for _, d := range datagrams {
+		base := unsafe.SliceData(d)
+		if len(o.vectors) > first {
+			last := &o.vectors[len(o.vectors)-1]
+			if uintptr(unsafe.Pointer(last.Base))+uintptr(last.Len) == uintptr(unsafe.Pointer(base)) {
+				last.SetLen(int(last.Len) + len(d))
+				continue
+			}
+		}
+		o.vectors = append(o.vectors, unix.Iovec{Base: base})
+		o.vectors[len(o.vectors)-1].SetLen(len(d))
+	}
+	var m mmsghdr
+	m.Name, m.Namelen = (*byte)(unsafe.Pointer(&o.to)), unix.SizeofSockaddrInet6
+	m.Iov = &o.vectors[first]
+	m.SetIovlen(len(o.vectors) - first)
+
+	o.runs = append(o.runs, run{size: uint16(len(datagrams[0])), count: len(datagrams)})
+	if r := &o.runs[len(o.runs)-1]; r.count > 1 {
+		r.control.Level, r.control.Type = unix.SOL_UDP, unix.UDP_SEGMENT
+		r.control.SetLen(unix.CmsgLen(2))
+		m.Control = (*byte)(unsafe.Pointer(&r.control))
+		m.SetControllen(unix.CmsgSpace(2))
+	}
+	o.messages = append(o.messages, m)
+}

@@ -1,0 +1,81 @@
+// Package udp gives the driver non-blocking sockets that send and receive in batches.
+//
+// On Linux a batch is one system call, and runs of equal datagrams cross the kernel as one buffer
+// (UDP_SEGMENT and UDP_GRO). Callers see only single datagrams either way.
+package udp
+
+import (
+	"net/netip"
+
+	"github.com/aeron/aeron/driver/internal/agent"
+)
+
+// Options describes a socket.
+type Options struct {
+	// Bind is the local address; it chooses the address family. For multicast it is the group to
+	// join and its port, which other sockets may share.
+	Bind netip.AddrPort
+
+	Interface Interface // for multicast: where to join and send
+	TTL       int       // for multicast; 0 is the system's
+
+	SendBuffer, ReceiveBuffer int // 0 is the system's
+
+	Timestamps bool // fill in Datagram.Time
+	NoOffload  bool // never join datagrams into one buffer
+}
+
+// Network opens sockets. Open may be called from any goroutine.
+type Network interface {
+	Open(o Options) (Socket, error)
+}
+
+// Socket is a bound UDP socket. It belongs to one goroutine at a time.
+type Socket interface {
+	// LocalAddr returns the bound address. It is safe from any goroutine.
+	LocalAddr() netip.AddrPort
+
+	// Send sends datagrams in order and returns how many went. Fewer than all with a nil error
+	// means that the socket's buffer is full.
+	Send(to netip.AddrPort, datagrams [][]byte) (int, error)
+
+	// Receive returns some of the datagrams that are waiting. They are valid, and may be changed,
+	// until the next use of b or of this socket.
+	Receive(b *Batch) []Datagram
+
+	// Watch has p call h whenever datagrams are waiting, until Close. After it, only p's goroutine
+	// may use the socket.
+	Watch(p *agent.Poller, h agent.Handler) error
+
+	Close() error
+}
+
+// Datagram is one received datagram.
+type Datagram struct {
+	Data []byte
+	From netip.AddrPort
+	Time int64 // arrival, in nanoseconds since 1970, if the socket was opened with Timestamps
+}
+
+// Batch is the space that Receive works in. One serves all of an agent's sockets. The zero value is
+// ready for use.
+type Batch struct {
+	datagrams []Datagram
+	system    systemBatch
+}
+
+// ControlGroup returns the multicast group that carries the control frames of a data group.
+func ControlGroup(data netip.AddrPort) netip.AddrPort {
+	b := data.Addr().AsSlice()
+	b[len(b)-1]++
+	addr, _ := netip.AddrFromSlice(b)
+	return netip.AddrPortFrom(addr.WithZone(data.Addr().Zone()), data.Port())
+}
+
+// Wildcard returns the address that stands for every interface in the family of like.
+func Wildcard(like netip.Addr) netip.Addr {
+	if like.Is4() {
+		return netip.IPv4Unspecified()
+	}
+	return netip.IPv6Unspecified()
+}

@@ -1,0 +1,61 @@
+// Package bell lets one process wake another. Each party that sleeps owns a
+// slot, which is a FIFO in the driver's directory; to ring is to write an
+// eight-byte token to it. A FIFO works between containers that share only the
+// directory, has no limit on its path, and can be waited on together with
+// sockets, or by Go's scheduler without a thread.
+package bell
+
+import (
+	"errors"
+	"path/filepath"
+	"strconv"
+)
+
+// Slot identifies a bell.
+type Slot int32
+
+// The driver's agents have fixed slots. Clients are given the rest.
+const (
+	Conductor Slot = iota
+	Sender
+	Receiver
+	FirstClient
+
+	// None is the slot of a party that has no bell, and polls.
+	None Slot = -1
+)
+
+// Slots is the number of slots in a directory.
+const Slots = 4096
+
+// Any other token is the registration id of a log.
+const (
+	// Mail asks the listener to look at its queue, the command ring or the
+	// broadcast.
+	Mail int64 = 0
+	// Overflow is reported by a listener that may have missed tokens, and must
+	// look at everything that it waits for.
+	Overflow int64 = -1
+)
+
+// DirName is the subdirectory of a driver's directory that holds the bells.
+const DirName = "bells"
+
+// ErrUnsupported is returned where the system has no FIFOs.
+var ErrUnsupported = errors.New("this system has no FIFOs")
+
+// Ringer wakes sleepers. Ring never blocks or allocates, may be called from any
+// goroutine, and ignores a slot that nobody listens to.
+type Ringer interface {
+	Ring(slot Slot, token int64)
+}
+
+// Silent is a Ringer that wakes nobody.
+type Silent struct{}
+
+// Ring does nothing.
+func (Silent) Ring(Slot, int64) {}
+
+func path(dir string, slot Slot) string {
+	return filepath.Join(dir, DirName, strconv.Itoa(int(slot)))
+}

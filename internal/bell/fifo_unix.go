@@ -1,0 +1,148 @@
+//go:build unix
+
+package bell
+
+import (
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+// Both ends open a FIFO for reading and writing: neither then waits for the
+// other, sees an end of file, or gets SIGPIPE.
+const openFlags = unix.O_RDWR | unix.O_NONBLOCK | unix.O_CLOEXEC | unix.O_NOFOLLOW
+
+// Create makes a slot's FIFO with exactly the permissions perm, unless it
+// exists. The subdirectory [DirName] must exist. A FIFO outlives its listener,
+// so that ringers can keep it open.
+func Create(dir string, slot Slot, perm fs.FileMode) error {
+	name := path(dir, slot)
+	if err := unix.Mkfifo(name, uint32(perm)); err != nil && !errors.Is(err, fs.ErrExist) {
+		return &fs.PathError{Op: "mkfifo", Path: name, Err: err}
+	}
+	return os.Chmod(name, perm)
+}
+
+// Board is the [Ringer] for all bells of one driver. It opens each on first use.
+type Board struct {
+	mu  sync.RWMutex // held for writing only by Close, so a closed descriptor is never used
+	dir *os.File     // nil once closed
+	fds [Slots]atomic.Int32
+}
+
+// Open returns the board of the driver in dir.
+func Open(dir string) (*Board, error) {
+	f, err := os.Open(filepath.Join(dir, DirName))
+	if err != nil {
+		return nil, err
+	}
+	return &Board{dir: f}, nil
+}
+
+// Ring implements [Ringer]. A full FIFO drops the token; its listener is awake
+// by then, and reports [Overflow].
+func (b *Board) Ring(slot Slot, token int64) {
+	if uint(slot) >= Slots || !b.mu.TryRLock() {
+		return
+	}
+	defer b.mu.RUnlock()
+	if b.dir == nil {
+		return
+	}
+	fd := int(b.fds[slot].Load()) - 1
+	if fd < 0 {
+		var err error
+		if fd, err = openSlot(int(b.dir.Fd()), slot); err != nil {
+			return // the sleeper's timer makes up for it
+		}
+		if !b.fds[slot].CompareAndSwap(0, int32(fd+1)) {
+			defer unix.Close(fd)
+		}
+	}
+	var buf [8]byte
+	binary.LittleEndian.PutUint64(buf[:], uint64(token))
+	write(fd, buf[:])
+}
+
+// Close releases the descriptors. Ring does nothing afterwards.
+func (b *Board) Close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.dir == nil {
+		return nil
+	}
+	for i := range b.fds {
+		if fd := int(b.fds[i].Swap(0)) - 1; fd >= 0 {
+			_ = unix.Close(fd)
+		}
+	}
+	err := b.dir.Close()
+	b.dir = nil
+	return err
+}
+
+// Listener hears one slot. Either call Start, or have one goroutine
+// poll Fd and call Drain.
+type Listener struct {
+	fd   int
+	file *os.File // made by Start, which hands fd to Go's poller
+	// A read that fills buf may have come from a full FIFO, which holds at least this much.
+	buf [4096]byte
+}
+
+// Listen opens a slot's FIFO. It may still hold tokens for an earlier listener.
+func Listen(dir string, slot Slot) (*Listener, error) {
+	name := path(dir, slot)
+	fd, err := unix.Open(name, openFlags, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	return &Listener{fd: fd}, nil
+}
+
+// Fd returns a descriptor that is readable while there are tokens.
+func (l *Listener) Fd() int { return l.fd }
+
+// Drain hands the waiting tokens to hear, without blocking, and returns how
+// many there were.
+func (l *Listener) Drain(hear func(token int64)) int {
+	for total := 0; ; {
+		n := read(l.fd, l.buf[:])
+		for i := 0; i+8 <= n; i += 8 {
+			hear(int64(binary.LittleEndian.Uint64(l.buf[i:])))
+		}
+		if total += n / 8; n < len(l.buf) {
+			if total >= len(l.buf)/8 {
+				hear(Overflow)
+			}
+			return total
+		}
+	}
+}
+
+// Start hands tokens to hear, on a goroutine of its own, until Close.
+func (l *Listener) Start(hear func(token int64)) {
+	l.file = os.NewFile(uintptr(l.fd), "bell")
+	conn, err := l.file.SyscallConn()
+	if err != nil {
+		return // only for a nil file
+	}
+	go func() {
+		// Returning false parks in Go's poller until the next write.
+		_ = conn.Read(func(uintptr) bool { l.Drain(hear); return false })
+	}()
+}
+
+// Close stops listening.
+func (l *Listener) Close() error {
+	if l.file != nil {
+		return l.file.Close()
+	}
+	return os.NewSyscallError("close", unix.Close(l.fd))
+}

@@ -1,0 +1,93 @@
+package logbuf
+
+import (
+	"runtime"
+
+	"github.com/aeron/aeron/internal/bell"
+	"github.com/aeron/aeron/internal/shm"
+)
+
+// cleanStep is how much a publisher cleans in passing, beyond what it needs.
+const cleanStep = 128 << 10
+
+// Flow raises a publication's limit as its consumers move on, having blanked
+// the storage that the new limit reaches. Go publishers run it themselves, so
+// their streams cost the driver nothing; the driver runs it for foreign ones.
+// Any number of goroutines and processes may run it at once.
+type Flow struct {
+	Consumers
+	limit  *shm.Word64
+	owner  int64
+	ringer bell.Ringer
+}
+
+// DriverOwner identifies the driver as the party that runs a [Flow].
+const DriverOwner = -1
+
+// Flow returns the flow of an extended log. values is the counter values
+// section, which the caller keeps mapped, and owner is the caller's client id.
+func (l *Log) Flow(values shm.Buffer, limitCounterID int32, owner int64, r bell.Ringer) *Flow {
+	return &Flow{l.Consumers(values), values.Word64(int(limitCounterID) * recordLength), owner, r}
+}
+
+// Advance raises the limit to a window past the slowest consumer, wakes the
+// writers if it moved, and reports whether it did. With no consumer, or after
+// the end of the stream, it does nothing; lowering the limit then is the
+// driver's business, which it repeats on its next tick in case a publisher was
+// in the middle of an Advance.
+func (f *Flow) Advance() bool { return f.advance(NoEndOfStream / 2) }
+
+// advance is Advance with cleaning held to a short step, unless a limit above
+// wanted takes more.
+func (f *Flow) advance(wanted int64) bool {
+	l := f.log
+	old := f.limit.Load()
+	slowest, _, ok := f.Span()
+	limit := min(slowest+int64(l.window), l.Ceiling())
+	if !ok || limit <= old || l.EndOfStream() != NoEndOfStream {
+		return false
+	}
+	if l.load32(offSelfCleaning) == 0 {
+		limit = min(limit, f.clean(slowest, wanted))
+	}
+	if limit <= old || !f.limit.CompareAndSwap(old, limit) {
+		return false
+	}
+	l.writers.WakeAt(NoEndOfStream, f.ringer)
+	return true
+}
+
+// clean blanks what lies over a term behind the slowest consumer, which leaves
+// a sender its range for retransmission, and returns the highest safe limit.
+func (f *Flow) clean(slowest, wanted int64) int64 {
+	l := f.log
+	// Publishers that start below the limit can fill the rest of its term, and
+	// one that was held up after checking can land in the next.
+	term := int64(l.TermLength())
+	overshoot := term + term/2
+	blank := l.load64(offBlank)
+	if blank < slowest+2*term && l.meta.CompareAndSwapInt64(offCleaner, 0, f.owner) {
+		blank = l.load64(offBlank)
+		target := min(slowest+2*term, max(blank+cleanStep, wanted+FrameAlignment+overshoot))
+		// Step by step, so that a party that was stopped, evicted and then
+		// continued finds out before it has blanked live data far and wide.
+		for blank < target && l.load64(offCleaner) == f.owner {
+			next := min(target, max(blank, target-Partitions*term)+cleanStep)
+			l.Zero(blank, next)
+			if l.meta.CompareAndSwapInt64(offBlank, blank, next) {
+				blank = next
+			} else {
+				break
+			}
+		}
+		l.meta.CompareAndSwapInt64(offCleaner, f.owner, 0)
+		runtime.KeepAlive(l)
+	}
+	return blank - overshoot
+}
+
+// Forget frees the flow from a client that died or was evicted while cleaning.
+func (f *Flow) Forget(clientID int64) {
+	f.log.meta.CompareAndSwapInt64(offCleaner, clientID, 0)
+	runtime.KeepAlive(f)
+}

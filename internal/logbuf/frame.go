@@ -1,0 +1,121 @@
+package logbuf
+
+import (
+	"unsafe"
+
+	"github.com/aeron/aeron/internal/shm"
+)
+
+// A frame is a header and a payload, rounded up to FrameAlignment. It never
+// crosses the end of a term.
+const (
+	HeaderLength   = 32
+	FrameAlignment = 32
+)
+
+// Frame flags. An unfragmented message has both.
+const (
+	FlagBegin        = 0x80
+	FlagEnd          = 0x40
+	FlagUnfragmented = FlagBegin | FlagEnd
+)
+
+// Frame types that a log holds.
+const (
+	TypePadding = 0
+	TypeData    = 1
+)
+
+// lossMark is the reserved value of padding that stands for data which was
+// lost and will not be repaired. Upstream's readers never look at it.
+const lossMark = 0x74736f6c // "lost"
+
+// head is a frame's first eight bytes: length, version, flags and type. They
+// are loaded and stored as one word, and storing a positive length commits the
+// frame. A negative length marks a frame that is being written.
+type head int64
+
+const (
+	dataHead    = head(TypeData << 48)
+	wholeHead   = dataHead | FlagUnfragmented<<40
+	paddingHead = head(TypePadding<<48 | FlagUnfragmented<<40)
+)
+
+func (h head) with(length int) int64 { return int64(h) | int64(uint32(length)) }
+func (h head) length() int           { return int(int32(h)) }
+func (h head) flags() uint8          { return uint8(h >> 40) }
+func (h head) kind() uint16          { return uint16(h >> 48) }
+
+// header overlays a frame in the log.
+type header struct {
+	head     shm.Word64
+	place    uint64 // term offset, session id
+	stream   uint64 // stream id, term id
+	reserved int64
+}
+
+var _ [0]struct{} = [unsafe.Sizeof(header{}) - HeaderLength]struct{}{}
+
+func (f *header) load() head        { return head(f.head.Load()) }
+func (f *header) termOffset() int32 { return int32(f.place) }
+func (f *header) sessionID() int32  { return int32(f.place >> 32) }
+func (f *header) streamID() int32   { return int32(f.stream) }
+func (f *header) termID() int32     { return int32(f.stream >> 32) }
+
+// after returns the header that lies n bytes further on.
+func (f *header) after(n int) *header { return (*header)(unsafe.Add(unsafe.Pointer(f), n)) }
+
+// bytes returns n bytes from off within the frame, capped so that an append
+// cannot reach the next one.
+func (f *header) bytes(off, n int) []byte {
+	// The three-word literal spares unsafe.Slice's overflow checks, which cost
+	// a tenth of a small poll; callers have checked n against the term.
+	s := struct {
+		p        unsafe.Pointer
+		len, cap int
+	}{unsafe.Add(unsafe.Pointer(f), off), n, n}
+	return *(*[]byte)(unsafe.Pointer(&s))
+}
+
+// align rounds a frame length up to the space that the frame takes.
+func align(length int) int { return (length + FrameAlignment - 1) &^ (FrameAlignment - 1) }
+
+// Frame describes the fragment, or reassembled message, that a handler was given.
+type Frame struct {
+	base     unsafe.Pointer
+	index    int   // of the header, from base; an offset, so that moving on needs no write barrier
+	end      int64 // position just after it
+	geometry Geometry
+}
+
+func (f *Frame) header() *header { return (*header)(unsafe.Add(f.base, f.index)) }
+
+// Length returns the length of the header and payload.
+func (f *Frame) Length() int { return f.header().load().length() }
+
+// Flags returns the frame's flags.
+func (f *Frame) Flags() uint8 { return f.header().load().flags() }
+
+// Type returns the frame's type.
+func (f *Frame) Type() uint16 { return f.header().load().kind() }
+
+// TermOffset returns where the frame starts in its term.
+func (f *Frame) TermOffset() int32 { return f.header().termOffset() }
+
+// SessionID returns the publisher's session id.
+func (f *Frame) SessionID() int32 { return f.header().sessionID() }
+
+// StreamID returns the stream id.
+func (f *Frame) StreamID() int32 { return f.header().streamID() }
+
+// TermID returns the id of the frame's term.
+func (f *Frame) TermID() int32 { return f.header().termID() }
+
+// ReservedValue returns the eight bytes that the header keeps for applications.
+func (f *Frame) ReservedValue() int64 { return f.header().reserved }
+
+// Position returns the stream position just after the frame.
+func (f *Frame) Position() int64 { return f.end }
+
+// Geometry returns the geometry of the frame's stream.
+func (f *Frame) Geometry() Geometry { return f.geometry }

@@ -1,0 +1,58 @@
+package logbuf
+
+// Reason is our driver's account of why a publication is stuck, or why a
+// stream was withdrawn from its subscribers. The values are stored in the log.
+type Reason int32
+
+// The reasons.
+const (
+	ReasonNone Reason = iota
+	ReasonNoSubscriber
+	ReasonUnresolved
+	ReasonSetupUnanswered
+	ReasonGroupTooSmall
+	ReasonRejected
+	ReasonReceiverLost
+	ReasonNoDestination
+	ReasonNoSpace
+	ReasonPublisherDied
+	ReasonTimedOut
+)
+
+var reasons = [...]struct{ text, remedy string }{
+	ReasonNone:            {"no reason recorded", ""},
+	ReasonNoSubscriber:    {"no subscriber", "subscribe to the same channel and stream id"},
+	ReasonUnresolved:      {"the endpoint's name does not resolve", "check the host name and DNS"},
+	ReasonSetupUnanswered: {"no receiver answers the setup", "check that the endpoint has a subscriber to this stream id, and that no firewall drops UDP either way"},
+	ReasonGroupTooSmall:   {"the group has fewer receivers than its minimum size", "start the other receivers, or lower the size in fc"},
+	ReasonRejected:        {"a subscriber rejected the stream", "see its reason in the driver's error log"},
+	ReasonReceiverLost:    {"the receivers left or fell silent", "check the subscriber, its driver and the network"},
+	ReasonNoDestination:   {"the publication has no destination", "add one, or subscribe with this control address"},
+	ReasonNoSpace:         {"there is no space for the rest of the sparse log", "free space in the driver's directory, or use a smaller term-length"},
+	ReasonPublisherDied:   {"the publisher died or timed out", "restart it"},
+	ReasonTimedOut:        {"the sender fell silent", "check its driver and the network"},
+}
+
+// String describes the reason.
+func (r Reason) String() string { return reasons[r.known()].text }
+
+// Remedy says what an operator can do about it.
+func (r Reason) Remedy() string { return reasons[r.known()].remedy }
+
+func (r Reason) known() Reason {
+	if uint(r) >= uint(len(reasons)) {
+		return ReasonNone
+	}
+	return r
+}
+
+// Reason returns the last reason that the driver recorded.
+func (l *Log) Reason() Reason {
+	if !l.extended {
+		return ReasonNone
+	}
+	return Reason(l.load32(offReason)).known()
+}
+
+// SetReason records a reason. Do so before the event that it explains.
+func (l *Log) SetReason(r Reason) { l.store32(offReason, int32(r)) }

@@ -1,0 +1,78 @@
+package logbuf
+
+import (
+	"math/bits"
+	"runtime"
+
+	"github.com/aeron/aeron/internal/bell"
+	"github.com/aeron/aeron/internal/shm"
+)
+
+// A set of waiters is a gate, a word with a bit for each non-empty group, and
+// a bit for each bell slot.
+const (
+	offGate       = 0
+	offGroups     = 8
+	offSlots      = 2 * shm.CacheLine
+	waitersLength = offSlots + bell.Slots/8
+)
+
+var _ = [64*64 - bell.Slots]struct{}{}
+
+// Waiters is a set of bell slots that sleep on a log.
+//
+// A sleeper calls Arm, looks again for what it wants, and only then sleeps. A
+// waker makes its change and calls Wake or WakeAt, which disarms everybody.
+//
+// WakeAt does not fence, so that the hot paths pay only a load. Its load can
+// therefore overtake the change, which may still sit in the waker's store
+// buffer when the sleeper looks again. So a sleeper keeps looking for a
+// microsecond or two after Arm, and looks once more a few milliseconds into
+// its sleep. That also covers a waker that dies between disarming and ringing.
+type Waiters struct {
+	gate *shm.Word64 // lowest position that anybody awaits, or 0 for nobody
+	set  shm.Buffer
+	log  *Log
+}
+
+func newWaiters(l *Log, set shm.Buffer) Waiters {
+	return Waiters{gate: set.Word64(offGate), set: set[:waitersLength], log: l}
+}
+
+// Arm asks that slot be rung, with the log's registration id, by the next Wake,
+// or the next WakeAt of at least position. It may be rung sooner.
+func (w *Waiters) Arm(slot bell.Slot, position int64) {
+	group := int(slot) / 64
+	w.set.Word64(offSlots + 8*group).Or(1 << (slot % 64))
+	w.set.Word64(offGroups).Or(1 << group)
+	position = max(position, 1)
+	for gate := w.gate.Load(); gate == 0 || gate > position; gate = w.gate.Load() {
+		if w.gate.CompareAndSwap(gate, position) {
+			break
+		}
+	}
+	runtime.KeepAlive(w)
+}
+
+// due reports whether anybody awaits position or less. An empty gate wraps
+// round to the largest number.
+func (w *Waiters) due(position int64) bool { return uint64(w.gate.Load()-1) < uint64(position) }
+
+// WakeAt rings the sleepers if any awaits position or less.
+func (w *Waiters) WakeAt(position int64, r bell.Ringer) {
+	if w.due(position) {
+		w.Wake(r)
+	}
+	runtime.KeepAlive(w)
+}
+
+// Wake rings all sleepers.
+func (w *Waiters) Wake(r bell.Ringer) {
+	w.gate.Swap(0)
+	for groups := uint64(w.set.Word64(offGroups).Swap(0)); groups != 0; groups &= groups - 1 {
+		group := bits.TrailingZeros64(groups)
+		for slots := uint64(w.set.Word64(offSlots + 8*group).Swap(0)); slots != 0; slots &= slots - 1 {
+			r.Ring(bell.Slot(group*64+bits.TrailingZeros64(slots)), w.log.id)
+		}
+	}
+}

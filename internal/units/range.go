@@ -61,10 +61,10 @@ func (r Range) Parse(s string) (n int64, err error) {
 
 // Format writes n in the form that every driver reads.
 func (r Range) Format(n int64) string {
-	switch r.Kind {
-	case Size:
+	switch {
+	case r.Kind == Size:
 		return FormatSize(n)
-	case Duration:
+	case r.Kind == Duration && n != 0:
 		return FormatDuration(time.Duration(n))
 	default:
 		return strconv.FormatInt(n, 10)

@@ -1,0 +1,226 @@
+// Package flow decides how far a sender may send, from what its receivers report.
+package flow
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/wire"
+)
+
+// MaxReceivers is how many receivers of one publication are followed. More are not heard until
+// others leave.
+const MaxReceivers = 1024
+
+// Strategy says which receivers set the pace.
+type Strategy int
+
+// The strategies.
+const (
+	Max    Strategy = iota // the fastest; also what plain unicast uses
+	Min                    // the slowest
+	Tagged                 // the slowest of those with the group's tag
+)
+
+// Config chooses a strategy and its options.
+type Config struct {
+	Strategy        Strategy
+	GroupTag        int64         // for Tagged
+	MinGroupSize    int           // for Min and Tagged: receivers needed before anything is sent
+	ReceiverTimeout time.Duration // for Min and Tagged: a silent receiver stops setting the pace
+	ResendWindows   int           // cap on one repair, in windows of 128 KiB
+}
+
+// Receiver is what is known of one remote receiver.
+type Receiver struct {
+	Addr     netip.AddrPort
+	Position int64 // consumed, as last reported
+
+	id      int64
+	edge    int64 // the furthest position that it has offered room for
+	heardAt clock.Mono
+	live    bool // counts as a connection
+	tracked bool // sets the pace, under Min and Tagged
+}
+
+// Control follows the receivers of one publication.
+type Control struct {
+	config      Config
+	liveTimeout time.Duration
+
+	receivers     []Receiver
+	live, tracked int
+	limit         int64
+	expiry        clock.Mono // no receiver times out before this
+	holdUntil     clock.Mono // while set, the limit waits for a receiver that has asked to join
+}
+
+// New returns the control of a publication that starts at position. A receiver counts as live for
+// liveTimeout after each status message.
+func New(c Config, position int64, liveTimeout time.Duration) *Control {
+	return &Control{config: c, liveTimeout: liveTimeout, limit: position, expiry: clock.Never}
+}
+
+// Limit returns the position up to which data may be sent.
+func (c *Control) Limit() int64 { return c.limit }
+
+// Live reports whether any receiver is live.
+func (c *Control) Live() bool { return c.live > 0 }
+
+// Tracked returns how many receivers set the pace under Min or Tagged.
+func (c *Control) Tracked() int { return c.tracked }
+
+// Connected reports whether there are receivers, and as many as the strategy needs.
+func (c *Control) Connected() bool { return c.Live() && c.quorate() }
+
+func (c *Control) quorate() bool {
+	return c.config.Strategy == Max || c.tracked >= c.config.MinGroupSize
+}
+
+func (c *Control) eligible(tag wire.GroupTag) bool {
+	return c.config.Strategy == Min || c.config.Strategy == Tagged && tag.Set && tag.Value == c.config.GroupTag
+}
+
+func (c *Control) find(id int64) *Receiver {
+	for i := range c.receivers {
+		if c.receivers[i].id == id {
+			return &c.receivers[i]
+		}
+	}
+	return nil
+}
+
+// OnStatus takes an ordinary status message that reports position.
+func (c *Control) OnStatus(s wire.Status, position int64, from netip.AddrPort, now clock.Mono) {
+	if s.EndOfStream {
+		c.Remove(s.ReceiverID)
+		return
+	}
+	r := c.find(s.ReceiverID)
+	if r == nil {
+		if len(c.receivers) == MaxReceivers {
+			return
+		}
+		c.receivers = append(c.receivers, Receiver{id: s.ReceiverID})
+		r = &c.receivers[len(c.receivers)-1]
+	}
+	edge := position + int64(s.Window)
+	r.Addr, r.heardAt, r.live = from, now, true
+	if position >= r.Position { // else the message was overtaken
+		r.Position, r.edge = position, edge
+	}
+	// A newcomer that is more than a window behind the group would only stall it.
+	if !r.tracked && c.eligible(s.GroupTag) && (c.tracked == 0 || edge >= c.lowestEdge()-int64(s.Window)) {
+		r.tracked, c.holdUntil = true, 0
+	}
+	c.update()
+	if c.tracked == 0 && c.quorate() {
+		c.limit = max(c.limit, edge)
+	}
+}
+
+// OnJoinRequest takes a status message that asks for a setup. If its sender could come to set the
+// pace, the limit stays where it is meanwhile, so that the stream does not run away from it.
+func (c *Control) OnJoinRequest(s wire.Status, now clock.Mono) {
+	if r := c.find(s.ReceiverID); r != nil && r.tracked {
+		return
+	}
+	if c.eligible(s.GroupTag) && c.tracked > 0 && c.holdUntil == 0 {
+		c.holdUntil = now.Add(c.config.ReceiverTimeout)
+		c.update()
+	}
+}
+
+// Remove forgets a receiver and reports whether it was live.
+func (c *Control) Remove(receiverID int64) bool {
+	r := c.find(receiverID)
+	if r == nil {
+		return false
+	}
+	live := r.live
+	r.live, r.tracked = false, false
+	c.update()
+	return live
+}
+
+// Deadline returns when Expire is next needed.
+func (c *Control) Deadline() clock.Mono { return c.expiry }
+
+// Expire drops the receivers that have been silent for too long.
+func (c *Control) Expire(now clock.Mono) {
+	if now < c.expiry {
+		return
+	}
+	for i := range c.receivers {
+		r := &c.receivers[i]
+		r.live = r.live && now.Sub(r.heardAt) < c.liveTimeout
+		r.tracked = r.tracked && now.Sub(r.heardAt) < c.config.ReceiverTimeout
+	}
+	if now >= c.holdUntil {
+		c.holdUntil = 0
+	}
+	c.update()
+}
+
+// update derives the counts, the next expiry and the limit of Min and Tagged from the receivers.
+func (c *Control) update() {
+	c.receivers = slices.DeleteFunc(c.receivers, func(r Receiver) bool { return !r.live && !r.tracked })
+	c.live, c.tracked, c.expiry = 0, 0, clock.Never
+	for i := range c.receivers {
+		r := &c.receivers[i]
+		if r.live {
+			c.live++
+			c.expiry = min(c.expiry, r.heardAt.Add(c.liveTimeout))
+		}
+		if r.tracked {
+			c.tracked++
+			c.expiry = min(c.expiry, r.heardAt.Add(c.config.ReceiverTimeout))
+		}
+	}
+	switch {
+	case c.holdUntil != 0:
+		c.expiry = min(c.expiry, c.holdUntil)
+		if c.tracked > 0 {
+			c.limit = min(c.limit, c.lowestEdge())
+		}
+	case c.tracked > 0 && c.quorate():
+		c.limit = c.lowestEdge()
+	}
+}
+
+func (c *Control) lowestEdge() int64 {
+	edge := int64(1<<63 - 1)
+	for i := range c.receivers {
+		if c.receivers[i].tracked {
+			edge = min(edge, c.receivers[i].edge)
+		}
+	}
+	return edge
+}
+
+// Pacer returns the receiver that sets the limit: the slowest tracked one or, if none is tracked,
+// the fastest. It returns nil if there are no receivers.
+func (c *Control) Pacer() *Receiver {
+	var pacer *Receiver
+	for i := range c.receivers {
+		switch r := &c.receivers[i]; {
+		case c.tracked > 0 && !r.tracked:
+		case pacer == nil, c.tracked > 0 && r.edge < pacer.edge, c.tracked == 0 && r.edge > pacer.edge:
+			pacer = r
+		}
+	}
+	return pacer
+}
+
+// Delivered returns the position that every receiver which matters has reported: all the tracked
+// ones or, if none is tracked, all the live ones. It reports false if there are none.
+func (c *Control) Delivered() (position int64, ok bool) {
+	for i := range c.receivers {
+		if r := &c.receivers[i]; (r.tracked || c.tracked == 0) && (!ok || r.Position < position) {
+			position, ok = r.Position, true
+		}
+	}
+	return position, ok
+}

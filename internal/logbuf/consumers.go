@@ -11,8 +11,6 @@ import (
 // consumer lies in bytes that upstream leaves unused, off the value's cache line.
 const (
 	recordLength    = 128
-	offRegistration = 8
-	offReference    = 24
 	offNextConsumer = 64
 )
 

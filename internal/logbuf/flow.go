@@ -35,16 +35,16 @@ func (l *Log) Flow(values shm.Buffer, limitCounterID int32, owner int64, r bell.
 // the end of the stream, it does nothing; lowering the limit then is the
 // driver's business, which it repeats on its next tick in case a publisher was
 // in the middle of an Advance.
-func (f *Flow) Advance() bool { return f.advance(NoEndOfStream / 2) }
+func (f *Flow) Advance() bool { return f.advance(NoEndOfStream/2, 1) }
 
 // advance is Advance with cleaning held to a short step, unless a limit above
-// wanted takes more.
-func (f *Flow) advance(wanted int64) bool {
+// wanted takes more. It leaves the limit alone if it would gain less than least.
+func (f *Flow) advance(wanted, least int64) bool {
 	l := f.log
 	old := f.limit.Load()
 	slowest, _, ok := f.Span()
 	limit := min(slowest+int64(l.window), l.Ceiling())
-	if !ok || limit <= old || l.EndOfStream() != NoEndOfStream {
+	if !ok || limit < old+least || l.EndOfStream() != NoEndOfStream {
 		return false
 	}
 	if l.load32(offSelfCleaning) == 0 {

@@ -65,6 +65,8 @@ func (f *header) termID() int32     { return int32(f.stream >> 32) }
 // after returns the header that lies n bytes further on.
 func (f *header) after(n int) *header { return (*header)(unsafe.Add(unsafe.Pointer(f), n)) }
 
+func (f *header) payload() unsafe.Pointer { return unsafe.Add(unsafe.Pointer(f), HeaderLength) }
+
 // bytes returns n bytes from off within the frame, capped so that an append
 // cannot reach the next one.
 func (f *header) bytes(off, n int) []byte {
@@ -82,10 +84,10 @@ func align(length int) int { return (length + FrameAlignment - 1) &^ (FrameAlign
 
 // Frame describes the fragment, or reassembled message, that a handler was given.
 type Frame struct {
-	base     unsafe.Pointer
-	index    int   // of the header, from base; an offset, so that moving on needs no write barrier
-	end      int64 // position just after it
-	geometry Geometry
+	base   unsafe.Pointer
+	index  int   // of the header, from base; an offset, so that moving on needs no write barrier
+	end    int64 // position just after it
+	reader *Reader
 }
 
 func (f *Frame) header() *header { return (*header)(unsafe.Add(f.base, f.index)) }
@@ -118,4 +120,4 @@ func (f *Frame) ReservedValue() int64 { return f.header().reserved }
 func (f *Frame) Position() int64 { return f.end }
 
 // Geometry returns the geometry of the frame's stream.
-func (f *Frame) Geometry() Geometry { return f.geometry }
+func (f *Frame) Geometry() Geometry { return f.reader.log.Geometry }

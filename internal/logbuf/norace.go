@@ -1,0 +1,6 @@
+//go:build !race
+
+package logbuf
+
+func raceRelease(*Log) {}
+func raceAcquire(*Log) {}

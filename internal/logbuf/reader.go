@@ -1,0 +1,246 @@
+package logbuf
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/aeron/aeron/internal/bell"
+	"github.com/aeron/aeron/internal/shm"
+)
+
+// ErrDamaged is returned for a frame that no publisher could have written at
+// the reader's position.
+var ErrDamaged = errors.New("aeron: the log is damaged, or was reused while this subscriber was cut off")
+
+// What a controlled handler answers, with upstream's values.
+const (
+	Abort = iota + 1
+	Break
+	Commit
+	Continue
+)
+
+// Reader follows a log from a subscriber's position counter. One goroutine
+// reads at a time; any other that tries meanwhile finds nothing.
+type Reader struct {
+	// Frame describes the fragment that a handler has in hand.
+	Frame Frame
+
+	log      Log // a copy, to spare the hot paths an indirection
+	busy     shm.Word64
+	stopped  atomic.Bool
+	index    shm.Word64 // of the next frame in the file
+	position shm.Word64 // as last stored in the counter
+	termEnd  int64
+	termID   int32
+
+	counter  *counter
+	owner    [2]int64 // the counter's registration and reference ids
+	ringer   bell.Ringer
+	counters *shm.Mapping // keeps counter alive
+	assembly assembly
+	pacer    pacer
+	_        [shm.CacheLine]byte
+}
+
+// counter overlays the start of a counter's value record.
+type counter struct{ value, registration, _, reference shm.Word64 }
+
+// NewReader returns a reader that starts where the counter stands. The caller
+// has checked that positionID is a counter.
+func NewReader(l *Log, counters Counters, positionID int32, r bell.Ringer) (*Reader, error) {
+	c := (*counter)(unsafe.Pointer(counters.Values.Word64(int(positionID) * recordLength)))
+	position := c.value.Load()
+	if position < 0 || position > l.MaxPosition() || position%FrameAlignment != 0 {
+		return nil, fmt.Errorf("%w: a subscriber cannot start at position %d", ErrDamaged, position)
+	}
+	reader := &Reader{
+		log:      *l,
+		counter:  c,
+		owner:    [2]int64{c.registration.Load(), c.reference.Load()},
+		ringer:   r,
+		counters: counters.Mapping,
+	}
+	reader.Frame = Frame{base: l.base, end: position, reader: reader}
+	reader.position.Store(position)
+	reader.enterTerm(position)
+	return reader, nil
+}
+
+func (r *Reader) enterTerm(position int64) {
+	r.termEnd, r.termID = r.log.TermEnd(position), r.log.TermID(position)
+	r.index.Store(int64(r.log.Index(position)))
+}
+
+// Log returns the log that r reads.
+func (r *Reader) Log() *Log { return &r.log }
+
+// Position returns how far the log has been consumed.
+func (r *Reader) Position() int64 { return r.position.Load() }
+
+// Ready reports whether a frame is waiting. Any goroutine may ask.
+func (r *Reader) Ready() bool {
+	length := r.at(int(r.index.Load())).load().length()
+	runtime.KeepAlive(r)
+	return length > 0
+}
+
+func (r *Reader) at(index int) *header { return (*header)(unsafe.Add(r.log.base, index)) }
+
+// Stop ends reading, from any goroutine or from a handler. A read that is under
+// way ends when its handler returns.
+func (r *Reader) Stop() { r.stopped.Store(true) }
+
+// Stopped reports whether Stop was called.
+func (r *Reader) Stopped() bool { return r.stopped.Load() }
+
+// Busy reports whether a read is under way. Once it is false after Stop, the
+// reader touches neither the counter nor any payload again.
+func (r *Reader) Busy() bool { return r.busy.Load() != 0 }
+
+// enter begins a read. The swap is the fence that pairs with Stop and Busy.
+func (r *Reader) enter() bool {
+	if r.busy.Swap(1) != 0 {
+		return false
+	}
+	if r.stopped.Load() {
+		r.busy.Store(0)
+		return false
+	}
+	return true
+}
+
+// leave ends a read, which has consumed the log up to Frame.end.
+func (r *Reader) leave() {
+	r.publish()
+	r.busy.Store(0)
+}
+
+// publish stores the position, which gives the bytes below it away.
+func (r *Reader) publish() {
+	position := r.Frame.end
+	moved := position - r.position.Load()
+	if moved == 0 {
+		return
+	}
+	r.position.Store(position)
+	if position == r.termEnd {
+		r.enterTerm(position)
+	} else {
+		r.index.Store(r.index.Load() + moved)
+	}
+	// A client that was evicted learns so only later. Its counter may be
+	// somebody else's by then.
+	if c := r.counter; c.registration.Load() == r.owner[0] && c.reference.Load() == r.owner[1] {
+		c.value.Store(position)
+		if r.log.writers.due(position) {
+			r.log.writers.Wake(r.ringer)
+		}
+	}
+}
+
+// sound reports whether f, with the given length, can be the frame at position.
+// The term id tells a frame of a later lap.
+func (r *Reader) sound(f *header, length int, position int64) bool {
+	return length >= HeaderLength && int64(length) <= r.termEnd-position && f.termID() == r.termID
+}
+
+func (r *Reader) damaged(f *header, position int64) error {
+	return fmt.Errorf("%w: session %d has a frame of length %d and term id %d at position %d, in term %d",
+		ErrDamaged, r.log.sessionID, f.load().length(), f.termID(), position, r.termID)
+}
+
+// Handlers is how fragments are delivered: to Plain if it is set, or else to
+// Controlled. H is the caller's own name for [Frame].
+type Handlers[H any, A ~int32] struct {
+	Header     *H // the reader's Frame
+	Plain      func([]byte, *H)
+	Controlled func([]byte, *H) A
+}
+
+// Poll delivers up to limit fragments that start below bound, from one term,
+// and returns how many it consumed. If a handler panics, its fragment counts as
+// consumed.
+func Poll[H any, A ~int32](r *Reader, to Handlers[H, A], limit int, bound int64) (n int, err error) {
+	if !r.enter() {
+		return 0, nil
+	}
+	defer r.leave()
+	r.pacer.before()
+	index, bound := int(r.index.Load()), min(bound, r.termEnd)
+	for position := r.Frame.end; n < limit && position < bound; {
+		f := r.at(index)
+		h := f.load() // pairs with commit: once the length is positive, the frame is whole
+		length := h.length()
+		if length <= 0 {
+			r.pacer.caughtUp(n)
+			return n, nil
+		}
+		if !r.sound(f, length, position) {
+			return n, r.damaged(f, position)
+		}
+		r.Frame.index, r.Frame.end = index, position+int64(align(length))
+		index, position = index+align(length), r.Frame.end
+		if h.kind() == TypePadding {
+			continue
+		}
+		raceAcquire(&r.log)
+		n++
+		data := f.bytes(HeaderLength, length-HeaderLength)
+		if to.Plain != nil {
+			to.Plain(data, to.Header)
+		} else {
+			switch to.Controlled(data, to.Header) {
+			case Abort:
+				r.Frame.end -= int64(align(length))
+				return n - 1, nil
+			case Break:
+				return n, nil
+			case Commit:
+				r.publish()
+			}
+		}
+		if r.stopped.Load() {
+			break
+		}
+	}
+	return n, nil
+}
+
+// BlockPoll delivers one run of whole frames, headers included, of at most
+// limit bytes, and returns its length. Padding ends a run; leading padding is a
+// run of its own, whatever the limit.
+func (r *Reader) BlockPoll(handler func(block []byte, sessionID, termID int32), limit int) (n int, err error) {
+	if !r.enter() {
+		return 0, nil
+	}
+	defer r.leave()
+	start, first := r.Frame.end, r.at(int(r.index.Load()))
+	for limit = int(min(int64(limit), r.termEnd-start)); n < limit; {
+		f := first.after(n)
+		h := f.load()
+		if h.length() <= 0 {
+			break
+		}
+		if !r.sound(f, h.length(), start+int64(n)) {
+			err = r.damaged(f, start+int64(n))
+			break
+		}
+		if h.kind() == TypePadding && n == 0 {
+			n = align(h.length())
+		}
+		if h.kind() == TypePadding || n+align(h.length()) > limit {
+			break
+		}
+		n += align(h.length())
+	}
+	if n > 0 {
+		raceAcquire(&r.log)
+		r.Frame.end += int64(n)
+		handler(first.bytes(0, n), r.log.sessionID, r.termID)
+	}
+	return n, err
+}

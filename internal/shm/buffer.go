@@ -43,13 +43,13 @@ func (b Buffer) PutInt64(off int, v int64) { binary.LittleEndian.PutUint64(b[off
 
 // Word32 returns the word at off, for callers that check its bounds only once.
 func (b Buffer) Word32(off int) *Word32 {
-	_ = b[off+3]
+	_ = &b[off+3] // a bounds check that the race detector does not count as a read
 	return (*Word32)(unsafe.Pointer(&b[off]))
 }
 
 // Word64 returns the word at off, for callers that check its bounds only once.
 func (b Buffer) Word64(off int) *Word64 {
-	_ = b[off+7]
+	_ = &b[off+7] // a bounds check that the race detector does not count as a read
 	return (*Word64)(unsafe.Pointer(&b[off]))
 }
 

@@ -92,3 +92,6 @@ func (s Setting) field(cfg *Config) reflect.Value {
 	}
 	return v
 }
+
+// Copy sets the setting's field of dst to that of src.
+func (s Setting) Copy(dst, src *Config) { s.field(dst).Set(s.field(src)) }

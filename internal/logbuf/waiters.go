@@ -43,8 +43,8 @@ func newWaiters(l *Log, set shm.Buffer) Waiters {
 // or the next WakeAt of at least position. It may be rung sooner.
 func (w *Waiters) Arm(slot bell.Slot, position int64) {
 	group := int(slot) / 64
-	w.set.Word64(offSlots + 8*group).Or(1 << (slot % 64))
-	w.set.Word64(offGroups).Or(1 << group)
+	setBit(w.set.Word64(offSlots+8*group), int(slot)%64)
+	setBit(w.set.Word64(offGroups), group)
 	position = max(position, 1)
 	for gate := w.gate.Load(); gate == 0 || gate > position; gate = w.gate.Load() {
 		if w.gate.CompareAndSwap(gate, position) {
@@ -52,6 +52,13 @@ func (w *Waiters) Arm(slot bell.Slot, position int64) {
 		}
 	}
 	runtime.KeepAlive(w)
+}
+
+// setBit spares a sleeper on many logs a locked instruction for each that is still armed.
+func setBit(word *shm.Word64, n int) {
+	if word.Load()&(1<<n) == 0 {
+		word.Or(1 << n)
+	}
 }
 
 // due reports whether anybody awaits position or less. An empty gate wraps

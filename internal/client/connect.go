@@ -1,0 +1,162 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/aeron/aeron/internal/bell"
+	"github.com/aeron/aeron/internal/broadcast"
+	"github.com/aeron/aeron/internal/cnc"
+	"github.com/aeron/aeron/internal/command"
+	"github.com/aeron/aeron/internal/link"
+)
+
+// attachment is a client's hold on one running driver.
+type attachment struct {
+	file   *cnc.File
+	events *broadcast.Receiver
+	id     int64
+
+	link     *link.Conn // nil with upstream's driver
+	slot     bell.Slot
+	ringer   bell.Ringer
+	board    *bell.Board // with listener, nil if slot is bell.None
+	listener *bell.Listener
+}
+
+// notYet is a reason for having no driver that one which is starting would cure.
+type notYet string
+
+func (n notYet) Error() string { return string(n) }
+
+const retryPeriod = 5 * time.Millisecond
+
+// attach waits for a live driver in cfg.Dir.
+func attach(parent context.Context, cfg *Config) (*attachment, error) {
+	ctx, cancel := context.WithTimeout(parent, cfg.DriverTimeout)
+	defer cancel()
+	var cause notYet
+	for {
+		a, err := tryAttach(ctx, cfg)
+		var now notYet
+		if !errors.As(err, &now) {
+			return a, err
+		}
+		// An attempt that the deadline cut short says less than the one before.
+		if cause == "" || ctx.Err() == nil {
+			cause = now
+		}
+		if sleep(ctx, retryPeriod) {
+			continue
+		}
+		err = fmt.Errorf("%w in %s: %v; start one with `aeron driver`, or set AERON_DIR to the directory of yours",
+			ErrNoDriver, cfg.Dir, cause)
+		if parent.Err() != nil {
+			err = fmt.Errorf("%w (%w)", err, parent.Err())
+		}
+		return nil, err
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func tryAttach(ctx context.Context, cfg *Config) (*attachment, error) {
+	file, err := cnc.Open(cfg.Dir, true)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, notYet("there is no " + cnc.FileName)
+	case errors.Is(err, cnc.ErrNotReady):
+		return nil, notYet("its " + cnc.FileName + " was never finished")
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("aeron: %w; run as the driver's user, or have it share its directory with a group of yours", err)
+	case err != nil:
+		return nil, fmt.Errorf("aeron: %w", err)
+	}
+	a := &attachment{file: file, slot: bell.None, ringer: bell.Silent{}}
+	if err := a.join(ctx, cfg); err != nil {
+		a.hangUp()
+		_ = file.Mapping.Unmap()
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *attachment) join(ctx context.Context, cfg *Config) (err error) {
+	if a.file.Heartbeat() == cnc.Stopped {
+		return notYet("its driver has shut down")
+	}
+	if a.events, err = broadcast.NewReceiver(a.file.ToClients); err != nil {
+		return fmt.Errorf("aeron: %w", err)
+	}
+	a.id = a.file.ToDriver.NextCorrelationID()
+	if !a.file.Native() {
+		return a.probe(ctx)
+	}
+	a.link, err = link.Dial(ctx, cfg.Dir, link.Hello{ClientID: a.id, CounterEvents: cfg.OnCounter != nil})
+	switch {
+	case errors.Is(err, link.ErrVersion), errors.Is(err, fs.ErrNotExist):
+		return a.probe(ctx)
+	case err != nil && ctx.Err() != nil:
+		return notYet("its driver does not answer")
+	case err != nil:
+		return notYet(fmt.Sprintf("its driver has died (%v)", err))
+	case a.link.StartTime != a.file.StartMs || a.file.Mapping.Replaced():
+		return notYet("its driver is being replaced")
+	case a.link.Slot == bell.None:
+		return nil
+	}
+	if a.board, err = bell.Open(cfg.Dir); err == nil {
+		a.listener, err = bell.Listen(cfg.Dir, a.link.Slot)
+	}
+	if err != nil {
+		return fmt.Errorf("aeron: %w", err)
+	}
+	a.slot, a.ringer = a.link.Slot, a.board
+	return nil
+}
+
+// probe waits for a sign of life from a driver that has no link. A recent
+// heartbeat is none, for it outlasts a crash; so this sends a command that
+// means nothing from an unknown client, and sees it taken.
+func (a *attachment) probe(ctx context.Context) error {
+	commands, heartbeat := a.file.ToDriver, a.file.Heartbeat()
+	if commands.Empty() {
+		keepalive := command.Command{Type: command.ClientKeepalive, ClientID: a.id}
+		if err := commands.Write(int32(keepalive.Type), keepalive.Append(nil)); err != nil {
+			return notYet(err.Error())
+		}
+	}
+	for !commands.Empty() && a.file.Heartbeat() == heartbeat {
+		if a.file.Mapping.Replaced() || !sleep(ctx, time.Millisecond) {
+			return notYet("its driver has died, or does not answer")
+		}
+	}
+	if a.file.Heartbeat() == cnc.Stopped {
+		return notYet("its driver has shut down")
+	}
+	return nil
+}
+
+// hangUp closes the descriptors. Nothing was written through them that an error
+// could concern.
+func (a *attachment) hangUp() {
+	if a.listener != nil {
+		_ = a.listener.Close()
+	}
+	if a.board != nil {
+		_ = a.board.Close()
+	}
+	if a.link != nil {
+		_ = a.link.Close()
+	}
+}

@@ -1,0 +1,94 @@
+package client
+
+import (
+	"math"
+	"sync"
+
+	"github.com/aeron/aeron/internal/bell"
+	"github.com/aeron/aeron/internal/logbuf"
+)
+
+// inlineTouch is the longest log whose pages are mapped before its handle is given out.
+const inlineTouch = 32 << 20
+
+// Sleeper is a handle on which goroutines may be blocked.
+type Sleeper interface {
+	// Notify makes them look again. It must not block.
+	Notify()
+}
+
+// logs keeps one mapping of each log, shared by the client's publications and
+// images, and knows whom a ring for that log concerns.
+type logs struct {
+	mu   sync.Mutex // its own, so that a wake-up never waits for the conductor
+	open map[int64]*sharedLog
+}
+
+type sharedLog struct {
+	*logbuf.Log
+	users map[Sleeper]int
+}
+
+// acquire maps a log for user. Only the conductor calls it, and release.
+func (ls *logs) acquire(id int64, path string, user Sleeper, preTouch bool) (*logbuf.Log, error) {
+	shared := ls.open[id]
+	if shared == nil {
+		l, err := logbuf.Open(path, true)
+		if err != nil {
+			return nil, err
+		}
+		// Page faults would otherwise be the first lap's tail latency.
+		if m := l.Mapping(); preTouch || l.Extended() && l.Ceiling() == math.MaxInt64 {
+			if n := len(m.Bytes()); preTouch || n <= inlineTouch {
+				m.Touch(0, n)
+			} else {
+				go m.Touch(0, n)
+			}
+		}
+		shared = &sharedLog{l, map[Sleeper]int{}}
+	}
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	ls.open[id] = shared
+	shared.users[user]++
+	return shared.Log, nil
+}
+
+// release gives the log's memory back if user was its last. Handles that the
+// program keeps then see zeros.
+func (ls *logs) release(id int64, user Sleeper) error {
+	ls.mu.Lock()
+	shared := ls.open[id]
+	if shared.users[user]--; shared.users[user] == 0 {
+		delete(shared.users, user)
+	}
+	last := len(shared.users) == 0
+	if last {
+		delete(ls.open, id)
+	}
+	ls.mu.Unlock()
+	if !last {
+		return nil
+	}
+	return shared.Mapping().Retire()
+}
+
+func (ls *logs) notify(token int64) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if token != bell.Overflow {
+		ls.open[token].notify()
+		return
+	}
+	for _, shared := range ls.open {
+		shared.notify()
+	}
+}
+
+func (l *sharedLog) notify() {
+	if l != nil {
+		for user := range l.users {
+			user.Notify()
+		}
+	}
+}

@@ -1,0 +1,169 @@
+// Package park puts a goroutine to sleep until something in shared memory
+// changes. It sleeps on a channel, so it holds no thread; the client's bell
+// listener does the waking.
+package park
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// A short spin first spares a busy stream the cost of sleeping. It is longer
+	// where nobody will ring, because an idle Go runtime has no timer below 1 ms.
+	spin       = 50 * time.Microsecond
+	spinUnrung = 200 * time.Microsecond
+	// After a spin that fails, up to this many waits go without one.
+	maxSkips = 64
+
+	// A ring that is owed can be missed: see logbuf.Waiters. Looking on for
+	// settle makes that all but impossible, and the backstop makes it harmless.
+	settle        = 2 * time.Microsecond
+	firstBackstop = 10 * time.Millisecond
+	lastBackstop  = 4 * time.Second
+
+	// Where nobody rings, the period grows with the wait and with the number of
+	// such sleepers in the process, which bounds both delay and processor time.
+	firstPoll   = time.Millisecond
+	lonePoll    = 4 * time.Millisecond
+	pollPerPeer = 100 * time.Microsecond
+	lastPoll    = 100 * time.Millisecond
+)
+
+var (
+	polling atomic.Int64 // goroutines asleep with nobody to ring them
+	epoch   = time.Now()
+)
+
+func now() time.Duration { return time.Since(epoch) }
+
+// Spot is where goroutines wait for one kind of change. They take turns, so a
+// change wakes one of them, however many there are.
+type Spot struct {
+	// Pause is the least time between two attempts while spinning.
+	Pause time.Duration
+	// Pump, if set, is called while waiting, every millisecond or so.
+	Pump func()
+
+	once sync.Once
+	turn chan struct{}
+	wake chan struct{}
+
+	// These belong to the holder of the turn.
+	timer          *time.Timer
+	due            time.Duration // when the timer fires, or 0
+	skips, penalty int
+	unrung         bool
+}
+
+func (s *Spot) init() {
+	s.once.Do(func() { s.turn, s.wake = make(chan struct{}, 1), make(chan struct{}, 1) })
+}
+
+// Notify makes the waiting goroutine try again.
+func (s *Spot) Notify() {
+	s.init()
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Wait calls try until it succeeds, or returns the context's error. Before each
+// sleep it calls arm, which arranges for Notify and reports whether that is
+// sure to follow a change; if not, Wait polls.
+func (s *Spot) Wait(ctx context.Context, try, arm func() bool) error {
+	s.init()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case s.turn <- struct{}{}:
+	default:
+		select {
+		case s.turn <- struct{}{}:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	defer func() { <-s.turn }()
+
+	start := now()
+	if s.spin(try) {
+		return nil
+	}
+	for {
+		if s.Pump != nil {
+			s.Pump()
+		}
+		s.unrung = !arm() || s.Pump != nil
+		if s.keepTrying(try, settle) {
+			return nil
+		}
+		if err := s.sleep(ctx, start); err != nil {
+			return err
+		}
+		if try() {
+			return nil
+		}
+	}
+}
+
+func (s *Spot) spin(try func() bool) bool {
+	if s.skips > 0 {
+		s.skips--
+		return try()
+	}
+	period := spin
+	if s.unrung {
+		period = spinUnrung
+	}
+	if s.keepTrying(try, period) {
+		s.penalty = 0
+		return true
+	}
+	s.skips, s.penalty = s.penalty, min(2*s.penalty+1, maxSkips)
+	return false
+}
+
+// keepTrying makes its last attempt after period has passed.
+func (s *Spot) keepTrying(try func() bool, period time.Duration) bool {
+	t := now()
+	for end := t + period; !try(); {
+		if t >= end {
+			return false
+		}
+		for next := t + max(s.Pause, 1); t < next; {
+			t = now()
+		}
+	}
+	return true
+}
+
+func (s *Spot) sleep(ctx context.Context, start time.Duration) error {
+	t := now()
+	period := min(max(4*(t-start), firstBackstop), lastBackstop)
+	if s.unrung {
+		peers := time.Duration(polling.Add(1))
+		defer polling.Add(-1)
+		period = min(max((t-start)/8, firstPoll), max(lonePoll, peers*pollPerPeer), lastPoll)
+	}
+	// A timer that is due soon enough is left running: setting one can cost the
+	// wake-up of another thread.
+	if s.timer == nil {
+		s.timer, s.due = time.NewTimer(period), t+period
+	} else if s.due <= t || s.due > t+period {
+		s.timer.Reset(period)
+		s.due = t + period
+	}
+	select {
+	case <-s.wake:
+	case <-s.timer.C:
+		s.due = 0
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
+}

@@ -47,6 +47,9 @@ func (f *Flow) advance(wanted, least int64) bool {
 	if !ok || limit < old+least || l.EndOfStream() != NoEndOfStream {
 		return false
 	}
+	if l.load32(offNetwork) != 0 && !l.Connected() {
+		return false // the sender is always on the list, but may have nobody to send to
+	}
 	if l.load32(offSelfCleaning) == 0 {
 		limit = min(limit, f.clean(slowest, wanted))
 	}

@@ -66,6 +66,17 @@ type Status struct {
 	EndOfStream                bool // the receiver is leaving
 }
 
+// exactMark is the upper 24 bits of the ids that ExactReceiverID makes.
+const exactMark = 0x476f41
+
+// ExactReceiverID makes a receiver id from random bits. To upstream it is as good as any other; to
+// our senders it promises that the receiver's status messages are Exact.
+func ExactReceiverID(random uint64) int64 { return exactMark<<40 | int64(random>>24) }
+
+// Exact reports whether the position is that up to which the receiver has all the data. Otherwise it
+// is that of its slowest subscriber, and may stay up to a quarter of the window short of that.
+func (s Status) Exact() bool { return s.ReceiverID>>40 == exactMark }
+
 // Append encodes the frame.
 func (s Status) Append(b []byte) []byte {
 	length := statusLength

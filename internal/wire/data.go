@@ -68,6 +68,14 @@ func ParseData(b []byte, d *Data) bool {
 	}
 }
 
+// NextFrame splits a datagram that ParseData accepts after its first frame. span is the frame's
+// length in the term.
+func NextFrame(datagram []byte) (frame, rest []byte, span int) {
+	span = space(le.Uint32(datagram))
+	n := min(span, len(datagram))
+	return datagram[:n], datagram[n:], span
+}
+
 // Stamp says where in a message a timestamp goes. The zero value is nowhere.
 type Stamp struct {
 	at int // from the start of the frame

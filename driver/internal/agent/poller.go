@@ -3,6 +3,7 @@ package agent
 import (
 	"sync/atomic"
 
+	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
 )
 
@@ -75,3 +76,15 @@ func (p *Poller) sleep(now, deadline clock.Mono) {
 	}
 	p.state.Swap(awake)
 }
+
+// WatchBell passes each token that l hears to hear, on the runner's goroutine.
+func (p *Poller) WatchBell(l *bell.Listener, hear func(token int64)) error {
+	return p.Watch(l.Fd(), bellHandler{l, hear})
+}
+
+type bellHandler struct {
+	listener *bell.Listener
+	hear     func(token int64)
+}
+
+func (b bellHandler) OnReady(clock.Now) int { return b.listener.Drain(b.hear) }

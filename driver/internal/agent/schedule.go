@@ -1,6 +1,10 @@
 package agent
 
-import "github.com/aeron/aeron/internal/clock"
+import (
+	"time"
+
+	"github.com/aeron/aeron/internal/clock"
+)
 
 // Alarm is one item's place in a Schedule. The zero value with Item set is ready for use.
 type Alarm[T any] struct {
@@ -83,4 +87,26 @@ func (s *Schedule[T]) fill(vacant, from int) int {
 	s.heap[vacant] = s.heap[from]
 	s.heap[vacant].index = vacant + 1
 	return from
+}
+
+// Coarse returns a time at most period after now. Long periods end on a common grid, so that the
+// timers of many idle streams share their wake-ups.
+func Coarse(now clock.Mono, period time.Duration) clock.Mono {
+	const grid = 1 << 23 // about 8 ms
+	if period < 8*grid {
+		return now.Add(period)
+	}
+	return now.Add(period) &^ (grid - 1)
+}
+
+// The bounds of PollInterval.
+const (
+	minPollInterval = 20 * time.Microsecond
+	MaxPollInterval = time.Millisecond
+)
+
+// PollInterval returns when to look again at a party that rings no bell and has been still for the
+// given time.
+func PollInterval(still time.Duration) time.Duration {
+	return min(max(still/2, minPollInterval), MaxPollInterval)
 }

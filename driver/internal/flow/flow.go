@@ -2,6 +2,7 @@
 package flow
 
 import (
+	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -33,18 +34,6 @@ type Config struct {
 	ResendWindows   int           // cap on one repair, in windows of 128 KiB
 }
 
-// Receiver is what is known of one remote receiver.
-type Receiver struct {
-	Addr     netip.AddrPort
-	Position int64 // consumed, as last reported
-
-	id      int64
-	edge    int64 // the furthest position that it has offered room for
-	heardAt clock.Mono
-	live    bool // counts as a connection
-	tracked bool // sets the pace, under Min and Tagged
-}
-
 // Control follows the receivers of one publication.
 type Control struct {
 	config      Config
@@ -53,6 +42,8 @@ type Control struct {
 	receivers     []Receiver
 	live, tracked int
 	limit         int64
+	delivered     int64
+	nakAt         clock.Mono
 	expiry        clock.Mono // no receiver times out before this
 	holdUntil     clock.Mono // while set, the limit waits for a receiver that has asked to join
 }
@@ -60,7 +51,7 @@ type Control struct {
 // New returns the control of a publication that starts at position. A receiver counts as live for
 // liveTimeout after each status message.
 func New(c Config, position int64, liveTimeout time.Duration) *Control {
-	return &Control{config: c, liveTimeout: liveTimeout, limit: position, expiry: clock.Never}
+	return &Control{config: c, liveTimeout: liveTimeout, limit: position, delivered: position, expiry: clock.Never}
 }
 
 // Limit returns the position up to which data may be sent.
@@ -92,25 +83,24 @@ func (c *Control) find(id int64) *Receiver {
 	return nil
 }
 
-// OnStatus takes an ordinary status message that reports position.
-func (c *Control) OnStatus(s wire.Status, position int64, from netip.AddrPort, now clock.Mono) {
-	if s.EndOfStream {
-		c.Remove(s.ReceiverID)
-		return
-	}
+// OnStatus takes an ordinary status message that reports position, when data has been sent up to sent.
+func (c *Control) OnStatus(s wire.Status, position, sent int64, from netip.AddrPort, now clock.Mono) {
 	r := c.find(s.ReceiverID)
 	if r == nil {
-		if len(c.receivers) == MaxReceivers {
+		if s.EndOfStream || len(c.receivers) == MaxReceivers {
 			return
 		}
 		c.receivers = append(c.receivers, Receiver{id: s.ReceiverID})
 		r = &c.receivers[len(c.receivers)-1]
 	}
-	edge := position + int64(s.Window)
 	r.Addr, r.heardAt, r.live = from, now, true
-	if position >= r.Position { // else the message was overtaken
-		r.Position, r.edge = position, edge
+	r.report(s, position, sent, c.nakAt)
+	if s.EndOfStream {
+		c.update()
+		c.Remove(s.ReceiverID)
+		return
 	}
+	edge := position + int64(s.Window)
 	// A newcomer that is more than a window behind the group would only stall it.
 	if !r.tracked && c.eligible(s.GroupTag) && (c.tracked == 0 || edge >= c.lowestEdge()-int64(s.Window)) {
 		r.tracked, c.holdUntil = true, 0
@@ -120,6 +110,9 @@ func (c *Control) OnStatus(s wire.Status, position int64, from netip.AddrPort, n
 		c.limit = max(c.limit, edge)
 	}
 }
+
+// OnNAK notes that some receiver lacks data.
+func (c *Control) OnNAK(now clock.Mono) { c.nakAt = now }
 
 // OnJoinRequest takes a status message that asks for a setup. If its sender could come to set the
 // pace, the limit stays where it is meanwhile, so that the stream does not run away from it.
@@ -164,7 +157,7 @@ func (c *Control) Expire(now clock.Mono) {
 	c.update()
 }
 
-// update derives the counts, the next expiry and the limit of Min and Tagged from the receivers.
+// update derives all else from the receivers, but for the limit of Max.
 func (c *Control) update() {
 	c.receivers = slices.DeleteFunc(c.receivers, func(r Receiver) bool { return !r.live && !r.tracked })
 	c.live, c.tracked, c.expiry = 0, 0, clock.Never
@@ -179,6 +172,9 @@ func (c *Control) update() {
 			c.expiry = min(c.expiry, r.heardAt.Add(c.config.ReceiverTimeout))
 		}
 	}
+	if len(c.receivers) > 0 {
+		c.delivered = max(c.delivered, c.lowest(func(r *Receiver) int64 { return r.has }))
+	}
 	switch {
 	case c.holdUntil != 0:
 		c.expiry = min(c.expiry, c.holdUntil)
@@ -190,14 +186,17 @@ func (c *Control) update() {
 	}
 }
 
-func (c *Control) lowestEdge() int64 {
-	edge := int64(1<<63 - 1)
+func (c *Control) lowestEdge() int64 { return c.lowest(func(r *Receiver) int64 { return r.edge }) }
+
+// lowest looks at the tracked receivers or, if there are none, at all.
+func (c *Control) lowest(value func(*Receiver) int64) int64 {
+	low := int64(math.MaxInt64)
 	for i := range c.receivers {
-		if c.receivers[i].tracked {
-			edge = min(edge, c.receivers[i].edge)
+		if r := &c.receivers[i]; r.tracked || c.tracked == 0 {
+			low = min(low, value(r))
 		}
 	}
-	return edge
+	return low
 }
 
 // Pacer returns the receiver that sets the limit: the slowest tracked one or, if none is tracked,
@@ -214,13 +213,6 @@ func (c *Control) Pacer() *Receiver {
 	return pacer
 }
 
-// Delivered returns the position that every receiver which matters has reported: all the tracked
-// ones or, if none is tracked, all the live ones. It reports false if there are none.
-func (c *Control) Delivered() (position int64, ok bool) {
-	for i := range c.receivers {
-		if r := &c.receivers[i]; (r.tracked || c.tracked == 0) && (!ok || r.Position < position) {
-			position, ok = r.Position, true
-		}
-	}
-	return position, ok
-}
+// Delivered returns the position that every receiver which matters has reached: all the tracked
+// ones or, if none is tracked, all the live ones. It never falls.
+func (c *Control) Delivered() int64 { return c.delivered }

@@ -49,6 +49,14 @@ func (g *Gaps) Rebuilt() int64 {
 	return g.high
 }
 
+// First returns the oldest gap.
+func (g *Gaps) First() (Range, bool) {
+	if len(g.gaps) == 0 {
+		return Range{}, false
+	}
+	return g.gaps[0].Range, true
+}
+
 // Reach notes that the sender has reached position, so that whatever has not arrived is missing.
 func (g *Gaps) Reach(position int64, now clock.Mono) {
 	if position <= g.high {

@@ -1,0 +1,77 @@
+package netimage
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/aeron/aeron/internal/clock"
+)
+
+// pathTimeout is the silence after which a path gets no more control frames.
+const pathTimeout = 5 * time.Second
+
+// Transport is a socket that an image's frames arrive on.
+type Transport interface {
+	// Reply sends a control frame towards the sender whose frames came from source, and reports
+	// whether it went.
+	Reply(source netip.AddrPort, frame []byte, now clock.Mono) bool
+}
+
+// path is one way by which the stream arrives. Only a multi-destination subscription has several.
+type path struct {
+	via     Transport
+	source  netip.AddrPort
+	heardAt clock.Mono
+	ended   bool // it has announced the end of the stream
+	end     int64
+}
+
+// Heard notes that a frame of the stream arrived on a transport. A new path gets a status message
+// from the next Settle.
+func (m *Image) Heard(via Transport, from netip.AddrPort, now clock.Mono) { m.heard(via, from, now) }
+
+func (m *Image) heard(via Transport, from netip.AddrPort, now clock.Mono) *path {
+	for i := range m.paths {
+		if p := &m.paths[i]; p.via == via {
+			p.heardAt = now
+			return p
+		}
+	}
+	m.paths = append(m.paths, path{via: via, source: from, heardAt: now})
+	m.statusAt = now
+	return &m.paths[len(m.paths)-1]
+}
+
+// Forget drops the path through a transport that is closing. Settle must follow.
+func (m *Image) Forget(via Transport, now clock.Mono) {
+	m.paths = slices.DeleteFunc(m.paths, func(p path) bool { return p.via == via })
+	m.countPaths(now)
+	m.checkEnd(false)
+}
+
+func (m *Image) countPaths(now clock.Mono) {
+	active := 0
+	for i := range m.paths {
+		if now.Sub(m.paths[i].heardAt) < m.env.Settings.ImageLivenessTimeout {
+			active++
+		}
+	}
+	if active != m.log.ActiveTransports() {
+		m.log.SetActiveTransports(active)
+	}
+}
+
+// scratch returns room in which to encode a frame for send.
+func (m *Image) scratch() []byte { return m.env.frame[:0] }
+
+// send sends a control frame on every live path, and returns how many took it.
+func (m *Image) send(frame []byte, now clock.Mono) (sent int64) {
+	m.env.frame = frame
+	for i := range m.paths {
+		if p := &m.paths[i]; now.Sub(p.heardAt) < pathTimeout && p.via.Reply(p.source, frame, now) {
+			sent++
+		}
+	}
+	return sent
+}

@@ -1,0 +1,93 @@
+package netpub
+
+import (
+	"time"
+
+	"github.com/aeron/aeron/driver/internal/agent"
+	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/counters"
+	"github.com/aeron/aeron/internal/wire"
+)
+
+const (
+	// Setups start quickly, in case the subscription comes a moment later, and slow down.
+	minSetupInterval = 10 * time.Millisecond
+	setupInterval    = 100 * time.Millisecond
+
+	// Only a heartbeat shows that the last datagram was lost. So the first follows soon after
+	// the data, and they slow down from there until the receivers have it all.
+	minHeartbeatInterval = 1500 * time.Microsecond
+	heartbeatInterval    = 100 * time.Millisecond
+)
+
+// announcer times the setups and heartbeats.
+type announcer struct {
+	answered   bool // a receiver has reported a position
+	setupAsked bool
+
+	setupSentAt, setupAt, heartbeatAt clock.Mono
+	setupInterval, heartbeatInterval  time.Duration
+}
+
+func (a *announcer) onDataSent(now clock.Mono) {
+	a.heartbeatInterval = minHeartbeatInterval
+	a.heartbeatAt = now.Add(minHeartbeatInterval)
+}
+
+func (a *announcer) askSetup() {
+	a.setupAsked = true
+	a.setupAt = min(a.setupAt, a.setupSentAt.Add(minSetupInterval))
+}
+
+func (p *Publication) wantsSetup() bool { return (!p.answered || p.setupAsked) && !p.ended }
+
+func (p *Publication) announceAt() clock.Mono {
+	at := clock.Never
+	if p.wantsSetup() {
+		at = p.setupAt
+	}
+	if p.answered {
+		at = min(at, p.heartbeatAt)
+	}
+	return at
+}
+
+func (p *Publication) announce(now clock.Mono) {
+	if p.wantsSetup() && now >= p.setupAt {
+		p.sendSetup(now)
+	}
+	if p.answered && now >= p.heartbeatAt {
+		p.sendHeartbeat(now)
+	}
+}
+
+func (p *Publication) sendSetup(now clock.Mono) {
+	c, l := &p.config, p.log
+	sent := p.sendFrame(wire.Setup{
+		Stream: c.Stream, InitialTermID: l.InitialTermID(),
+		TermID: l.TermID(p.position), TermOffset: int32(l.TermOffset(p.position)),
+		TermLength: int32(l.TermLength()), MTU: int32(l.MTU()), TTL: c.TTL,
+		WantsResponse: c.WantsResponse, Group: c.Group,
+	}.Append(p.scratch()), now)
+	p.setupAsked = p.setupAsked && (!sent || !p.flow.Live())
+	p.setupSentAt, p.setupAt = now, agent.Coarse(now, p.setupInterval)
+	p.setupInterval = min(2*p.setupInterval, setupInterval)
+}
+
+func (p *Publication) sendHeartbeat(now clock.Mono) {
+	if p.sendFrame(wire.Data{
+		Stream: p.config.Stream, TermID: p.log.TermID(p.position), TermOffset: int32(p.log.TermOffset(p.position)),
+		EndOfStream: p.revoked || p.ended && p.config.SignalEndOfStream, Revoked: p.revoked,
+	}.AppendHeartbeat(p.scratch()), now) {
+		p.env.System[counters.HeartbeatsSent].AddOwned(1)
+	}
+	p.heartbeatInterval = min(2*p.heartbeatInterval, heartbeatInterval)
+	p.heartbeatAt = agent.Coarse(now, p.heartbeatInterval)
+}
+
+// slowHeartbeats ends the quick heartbeats, once they have nothing left to reveal.
+func (p *Publication) slowHeartbeats(now clock.Mono) {
+	if p.heartbeatInterval > minHeartbeatInterval && p.heartbeatInterval < heartbeatInterval && !p.ended {
+		p.heartbeatInterval, p.heartbeatAt = heartbeatInterval, agent.Coarse(now, heartbeatInterval)
+	}
+}

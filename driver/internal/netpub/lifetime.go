@@ -1,0 +1,169 @@
+package netpub
+
+import (
+	"slices"
+	"time"
+
+	"github.com/aeron/aeron/driver/internal/agent"
+	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/counters"
+	"github.com/aeron/aeron/internal/logbuf"
+)
+
+// Phase is a stage in a publication's life.
+type Phase int
+
+// The phases, in order.
+const (
+	Active    Phase = iota
+	Draining        // it has no publishers, and sends what they left
+	Lingering       // it only repairs loss and announces its end
+	Done
+)
+
+// drainCheckInterval is how often a publication that has begun to drain looks whether it has finished.
+const drainCheckInterval = 5 * time.Millisecond
+
+type lifetime struct {
+	phase      Phase
+	phaseAt    clock.Mono
+	checkAt    clock.Mono
+	movedAt    clock.Mono // when the sender position last moved, or had no reason to
+	advancedAt clock.Mono
+
+	origin    int64 // where the stream started
+	delivered int64
+	reason    logbuf.Reason
+
+	ended        bool // the sender position is final
+	revoked      bool
+	rejected     bool // the last word from a receiver was an error
+	receiverLeft bool // the only receiver has finished with the stream
+}
+
+// Phase returns the publication's phase.
+func (p *Publication) Phase() Phase { return p.phase }
+
+// Drain says that the last publisher has gone.
+func (p *Publication) Drain(now clock.Mono) {
+	if p.phase == Active {
+		p.enter(Draining, now)
+		p.seal()
+	}
+}
+
+// Revoke ends the stream where it stands.
+func (p *Publication) Revoke(now clock.Mono) {
+	if p.phase >= Lingering {
+		return
+	}
+	p.env.System[counters.PublicationsRevoked].Add(1)
+	p.revoked = true
+	p.log.SetRevoked()
+	p.enter(Lingering, now)
+	p.seal()
+	p.end(now)
+	p.publishConnection()
+}
+
+func (p *Publication) enter(phase Phase, now clock.Mono) {
+	p.phase, p.phaseAt, p.checkAt = phase, now, now
+}
+
+// seal ends the log at the producer position, and returns that.
+func (p *Publication) seal() int64 {
+	end := p.log.ProducerPosition()
+	if end != p.log.EndOfStream() {
+		p.log.SetEndOfStream(end)
+		p.config.Counters.PublisherPosition.Set(end)
+		p.config.Counters.PublisherLimit.Set(end)
+		p.log.Readers().Wake(p.env.Ringer)
+	}
+	return end
+}
+
+// end starts the heartbeats that announce the end.
+func (p *Publication) end(now clock.Mono) {
+	if !p.ended {
+		p.ended, p.heartbeatAt, p.heartbeatInterval = true, now, minHeartbeatInterval
+	}
+}
+
+func (p *Publication) ageAt() clock.Mono {
+	if p.phase == Lingering && p.receiverLeft {
+		return 0
+	}
+	return p.checkAt
+}
+
+// age moves the publication through its life. It may be called early.
+func (p *Publication) age(now clock.Mono) {
+	interval := min(p.env.Settings.TimerInterval, heartbeatInterval)
+	switch p.phase {
+	case Active:
+		p.ageActive(now, interval)
+	case Draining:
+		interval = min(interval, max(drainCheckInterval, now.Sub(p.phaseAt)/2))
+		p.ageDraining(now)
+	case Lingering:
+		// Even a publication that is not to linger stays long enough to announce its end.
+		if p.receiverLeft || now.Sub(p.phaseAt) >= max(p.config.Linger, interval) {
+			p.phase = Done
+		}
+	case Done:
+	}
+	p.checkAt = agent.Coarse(now, interval)
+}
+
+func (p *Publication) ageActive(now clock.Mono, interval time.Duration) {
+	p.config.Counters.PublisherPosition.Set(p.log.ProducerPosition())
+	p.publishConnection()
+	if now.Sub(p.advancedAt) >= interval/2 {
+		p.advancedAt = now
+		p.config.Flow.Advance()
+	}
+	switch {
+	case p.config.Exclusive || !p.log.Blocked(p.position):
+		p.movedAt = now
+	case now.Sub(p.movedAt) > p.env.Settings.UnblockTimeout:
+		p.unblock(false)
+	}
+}
+
+func (p *Publication) ageDraining(now clock.Mono) {
+	end := p.seal()
+	if p.position < end {
+		// An offer that was under way when the publication closed gets a tick to finish.
+		repairing := now.Sub(p.phaseAt) >= p.env.Settings.TimerInterval && p.unblockAll()
+		if repairing || p.flow.Live() {
+			return
+		}
+	} else {
+		p.end(now)
+	}
+	if !slices.ContainsFunc(p.spies, func(spy counters.Counter) bool { return spy.Get() < end }) {
+		p.enter(Lingering, now)
+	}
+}
+
+// unblockAll repairs the holes at which the sender and the spies stand.
+func (p *Publication) unblockAll() bool {
+	repaired := p.unblock(true)
+	for _, spy := range p.spies {
+		if position := spy.Get(); position > p.position {
+			repaired = p.unblockAt(position, true) || repaired
+		}
+	}
+	return repaired
+}
+
+func (p *Publication) unblock(abandoned bool) bool { return p.unblockAt(p.position, abandoned) }
+
+func (p *Publication) unblockAt(position int64, abandoned bool) bool {
+	if !p.log.Unblock(position, abandoned) {
+		return false
+	}
+	p.env.System[counters.UnblockedPublications].Add(1)
+	p.log.Readers().Wake(p.env.Ringer)
+	return true
+}

@@ -1,0 +1,158 @@
+package netpub
+
+import (
+	"net/netip"
+
+	"github.com/aeron/aeron/driver/internal/loss"
+	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/counters"
+	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/wire"
+)
+
+// resendWindow is the unit of the cap on one repair.
+const resendWindow = 128 << 10
+
+// Answered reports whether any receiver has ever reported a position.
+func (p *Publication) Answered() bool { return p.answered }
+
+// reach returns how far behind the sender position a receiver can be and still be repaired.
+func (p *Publication) reach() int64 { return int64(p.log.TermLength()/2 + p.log.MaxMessage()) }
+
+// OnStatus takes a status message.
+func (p *Publication) OnStatus(s wire.Status, from netip.AddrPort, now clock.Mono) {
+	if s.WantsSetup {
+		if !p.ended {
+			p.askSetup()
+			p.flow.OnJoinRequest(s, now)
+		}
+		return
+	}
+	position := p.log.Position(s.TermID, s.TermOffset)
+	if position < max(0, p.position-p.reach()) || position > p.position+int64(p.log.TermLength()/2) {
+		p.env.System[counters.StatusMessagesRejected].AddOwned(1)
+		return
+	}
+	if !p.answered && !s.EndOfStream {
+		p.answered, p.heartbeatAt = true, now.Add(heartbeatInterval)
+	}
+	p.receiverLeft = s.EndOfStream && !p.config.Group
+	p.rejected = false
+	p.flow.OnStatus(s, position, p.position, from, now)
+	p.publishReceivers(now)
+}
+
+// OnError takes a receiver's rejection, and reports whether it is news.
+func (p *Publication) OnError(e wire.Error, now clock.Mono) bool {
+	wasLive := p.flow.Remove(e.ReceiverID)
+	p.rejected = true
+	p.publishReceivers(now)
+	return wasLive
+}
+
+// OnRTT answers a probe.
+func (p *Publication) OnRTT(probe wire.RTT, now clock.Mono) {
+	if probe.WantsReply {
+		p.sendFrame(probe.Reply().Append(p.scratch()), now)
+	}
+}
+
+// OnNAK takes a request for a repair, and reports whether it was well formed.
+func (p *Publication) OnNAK(n wire.NAK, now clock.Mono) bool {
+	l := p.log
+	if int(n.TermOffset) >= l.TermLength() {
+		return false
+	}
+	p.config.Counters.NAKsReceived.AddOwned(1)
+	p.flow.OnNAK(now)
+	start := l.Position(n.TermID, n.TermOffset)
+	most := int64(max(1, p.config.FlowControl.ResendWindows) * min(resendWindow, l.TermLength()/2))
+	r := loss.Range{Start: start, End: min(start+min(int64(n.Length), max(most, int64(l.MTU()))), l.TermEnd(start), p.position)}
+	if p.repairable(r) && !p.resends.OnNAK(r, now) {
+		p.env.System[counters.RetransmitOverflow].AddOwned(1)
+	}
+	p.resend(now)
+	return true
+}
+
+func (p *Publication) repairable(r loss.Range) bool {
+	return r.Start >= max(p.origin, p.position-p.reach()) && r.Start < r.End && p.log.Committed(r.Start)
+}
+
+// resend sends the repairs that are due. What does not fit in the socket will be asked for again.
+func (p *Publication) resend(now clock.Mono) {
+	for r, ok := p.resends.Next(now); ok; r, ok = p.resends.Next(now) {
+		for p.repairable(r) {
+			datagrams, end := p.cut(r.Start, r.End)
+			n, bytes := p.sendData(datagrams, now)
+			p.env.System[counters.RetransmittedBytes].AddOwned(bytes)
+			if r.Start = end; n == 0 || n < len(datagrams) {
+				break
+			}
+		}
+		p.env.System[counters.RetransmitsSent].AddOwned(1)
+	}
+}
+
+// publishReceivers passes what flow control knows on to publishers and operators.
+func (p *Publication) publishReceivers(now clock.Mono) {
+	c := &p.config.Counters
+	if limit := max(p.flow.Limit(), p.position); limit != c.SenderLimit.Get() {
+		c.SenderLimit.Set(limit)
+		p.limited = false
+	}
+	if pacer := p.flow.Pacer(); pacer != nil {
+		c.SenderLimit.SetReceiver(pacer.Addr, pacer.Consumed())
+	} else {
+		c.SenderLimit.SetReceiver(netip.AddrPort{}, 0)
+	}
+	if c.Receivers.Valid() {
+		c.Receivers.Set(int64(p.flow.Tracked()))
+	}
+	if delivered := p.flow.Delivered(); delivered > p.delivered {
+		p.delivered = delivered
+		p.log.SetDelivered(delivered)
+		p.log.Writers().WakeAt(delivered, p.env.Ringer)
+		if delivered == p.position {
+			p.slowHeartbeats(now)
+		}
+	}
+	p.publishConnection()
+}
+
+func (p *Publication) publishConnection() {
+	connected := (p.flow.Connected() || p.spiesConnect()) && !p.revoked
+	if reason := p.whyUnconnected(connected); reason != p.reason && p.phase == Active {
+		p.reason = reason
+		p.log.SetReason(reason)
+	}
+	changed := connected != p.log.Connected()
+	if changed {
+		p.log.SetConnected(connected)
+	}
+	// This is repeated, because a publisher may have been raising the limit at the time.
+	if limit := p.config.Counters.PublisherLimit; !connected && limit.Get() > p.position {
+		limit.Set(p.position)
+	}
+	if changed {
+		p.config.Flow.Advance()
+		p.log.Writers().Wake(p.env.Ringer)
+	}
+}
+
+func (p *Publication) whyUnconnected(connected bool) logbuf.Reason {
+	switch {
+	case connected:
+		return logbuf.ReasonNone
+	case p.flow.Live():
+		return logbuf.ReasonGroupTooSmall
+	case p.rejected:
+		return logbuf.ReasonRejected
+	case p.answered:
+		return logbuf.ReasonReceiverLost
+	case !p.path.HasDestination():
+		return logbuf.ReasonNoDestination
+	default:
+		return logbuf.ReasonSetupUnanswered
+	}
+}

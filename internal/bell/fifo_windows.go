@@ -25,6 +25,9 @@ type Listener struct{}
 // Listen returns [ErrUnsupported].
 func Listen(string, Slot) (*Listener, error) { return nil, ErrUnsupported }
 
+// Fd returns no descriptor.
+func (*Listener) Fd() int { return -1 }
+
 // Drain finds no tokens.
 func (*Listener) Drain(func(int64)) int { return 0 }
 

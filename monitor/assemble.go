@@ -1,0 +1,306 @@
+package monitor
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/aeron/aeron/internal/counters"
+	"github.com/aeron/aeron/internal/logbuf"
+)
+
+// source is the counters of one log: a publication's or an image's.
+type source struct {
+	first       *Counter
+	byType      [counters.TypeReceiverNAKs + 1]*Counter
+	subscribers []*Counter
+	images      []*source // of a UDP publication that this driver also receives
+	merged      bool      // it is among a publication's images
+}
+
+func (s *source) isImage() bool { return s.byType[counters.TypeReceiverHWM] != nil }
+
+func (s *source) isPublication() bool {
+	return s.byType[counters.TypePublisherPosition] != nil && s.byType[counters.TypePublisherLimit] != nil
+}
+
+// assembler turns a list of counters into streams.
+type assembler struct {
+	dir     string
+	table   *counters.Reader
+	clients map[int64]Client
+}
+
+func assemble(dir string, table *counters.Reader, list []Counter, clients []Client) []Stream {
+	a := assembler{dir, table, make(map[int64]Client, len(clients))}
+	for _, c := range clients {
+		a.clients[c.ID] = c
+	}
+	sources := groupByLog(list)
+	a.mergeImages(sources)
+	slices.SortFunc(sources, func(a, b *source) int {
+		return cmp.Or(cmp.Compare(a.first.Stream.StreamID, b.first.Stream.StreamID), cmp.Compare(a.first.RegistrationID, b.first.RegistrationID))
+	})
+	streams := make([]Stream, 0, len(sources))
+	for _, src := range sources {
+		switch {
+		case src.isPublication():
+			streams = append(streams, a.published(src))
+		case src.isImage() && !src.merged:
+			streams = append(streams, a.received(src))
+		}
+	}
+	return streams
+}
+
+func groupByLog(list []Counter) []*source {
+	var sources []*source
+	byID, byKey := map[int64]*source{}, map[StreamKey]*source{}
+	for i := range list {
+		c := &list[i]
+		if c.Stream == nil || c.TypeID == counters.TypeSubscriberPosition {
+			continue
+		}
+		src := byID[c.RegistrationID]
+		if src == nil {
+			src = &source{first: c}
+			byID[c.RegistrationID], byKey[*c.Stream], sources = src, src, append(sources, src)
+		}
+		src.byType[c.TypeID] = c
+	}
+	for i := range list {
+		c := &list[i]
+		if c.Stream == nil || c.TypeID != counters.TypeSubscriberPosition {
+			continue
+		}
+		src := byID[c.ReferenceID]
+		if c.ReferenceID == 0 { // upstream sets it a moment after the counter appears
+			src = byKey[*c.Stream]
+		}
+		if src != nil {
+			src.subscribers = append(src.subscribers, c)
+		}
+	}
+	return sources
+}
+
+// mergeImages joins each image to the UDP publication in this driver that feeds it. Two senders may choose the same
+// session id, so their random initial term ids must agree too.
+func (a *assembler) mergeImages(sources []*source) {
+	type identity struct {
+		StreamKey
+		initialTermID int32
+	}
+	identify := func(src *source) identity { return identity{*src.first.Stream, readLog(a.logFile(src)).initialTermID} }
+	received := map[StreamKey]bool{}
+	for _, src := range sources {
+		if src.isImage() {
+			received[*src.first.Stream] = true
+		}
+	}
+	sent, senders := map[StreamKey]bool{}, map[identity]*source{}
+	for _, src := range sources {
+		if src.isPublication() && src.byType[counters.TypeSenderPosition] != nil && received[*src.first.Stream] {
+			sent[*src.first.Stream], senders[identify(src)] = true, src
+		}
+	}
+	for _, src := range sources {
+		if !src.isImage() || !sent[*src.first.Stream] {
+			continue
+		}
+		if sender := senders[identify(src)]; sender != nil {
+			sender.images, src.merged = append(sender.images, src), true
+		}
+	}
+}
+
+func (a *assembler) logFile(src *source) string {
+	folder := "publications"
+	if src.isImage() {
+		folder = "images"
+	}
+	return filepath.Join(a.dir, folder, strconv.FormatInt(src.first.RegistrationID, 10)+".logbuffer")
+}
+
+// value reads a counter again. A scan of many takes long enough for a busy stream to move, which would pass for lag.
+func (a *assembler) value(c *Counter) int64 {
+	if c == nil {
+		return 0
+	}
+	if live, err := a.table.Counter(c.ID); err == nil {
+		if v := live.Get(); a.table.Is(c.ID, c.TypeID, c.RegistrationID) {
+			return v
+		}
+	}
+	return c.Value
+}
+
+func (a *assembler) client(id int64) Client {
+	if c, ok := a.clients[id]; ok {
+		return c
+	}
+	return Client{ID: id}
+}
+
+func newStream(src *source) Stream {
+	return Stream{StreamKey: *src.first.Stream, ID: src.first.RegistrationID, Channel: src.first.Channel, sampled: time.Now()}
+}
+
+func (a *assembler) received(src *source) Stream {
+	s := newStream(src)
+	s.Position = a.value(src.byType[counters.TypeReceiverHWM])
+	s.Slowest = a.addImage(&s, src)
+	return s
+}
+
+// addImage adds an image and its subscribers to s, and returns the slowest of those.
+func (a *assembler) addImage(s *Stream, src *source) *Consumer {
+	image := Image{
+		ID: src.first.RegistrationID, Channel: src.first.Channel, LogFile: a.logFile(src),
+		Position: a.value(src.byType[counters.TypeReceiverPosition]), HighWaterMark: a.value(src.byType[counters.TypeReceiverHWM]),
+		NAKs: a.value(src.byType[counters.TypeReceiverNAKs]),
+	}
+	s.Images = append(s.Images, image)
+	floor := int64(0)
+	if len(src.subscribers) > 1 { // a lone subscriber is never dropped
+		floor = readLog(image.LogFile).floor(image.Position)
+	}
+	return a.addSubscribers(s, src, floor)
+}
+
+// addSubscribers adds the readers of one log to s, and returns the slowest. Those before floor have been dropped.
+func (a *assembler) addSubscribers(s *Stream, src *source, floor int64) (slowest *Consumer) {
+	for _, c := range src.subscribers {
+		position := a.value(c)
+		sub := Subscriber{
+			ID: c.RegistrationID, Client: a.client(c.OwnerID), ImageID: src.first.RegistrationID,
+			Position: position, Lag: behind(s.Position, position), Dropped: position < floor,
+		}
+		s.Subscribers = append(s.Subscribers, sub)
+		if !sub.Dropped && (slowest == nil || sub.Lag > slowest.Lag) {
+			slowest = &Consumer{Kind: LocalSubscriber, Client: sub.Client, Lag: sub.Lag}
+		}
+	}
+	return slowest
+}
+
+func behind(leader, follower int64) int64 { return max(leader-follower, 0) }
+
+func (a *assembler) published(src *source) Stream {
+	sample := src.byType[counters.TypePublisherPosition]
+	p := &Publisher{Client: a.client(sample.OwnerID), LogFile: a.logFile(src)}
+	log := readLog(p.LogFile)
+	s := newStream(src)
+	// The driver samples a publisher's position only now and then, so the log's own is fresher.
+	s.Position, s.Publisher = max(log.position, a.value(sample)), p
+	p.Limit = a.value(src.byType[counters.TypePublisherLimit])
+	s.Slowest = a.addSubscribers(&s, src, log.floor(p.Limit))
+	p.Connected, p.Closed = log.connected, log.ended
+	if !log.found {
+		p.Connected = s.Slowest != nil || p.Limit > s.Position
+	}
+
+	held := s.Lag() // by the consumers of this very log
+	if src.byType[counters.TypeSenderPosition] != nil {
+		p.Sender = a.sender(src)
+		network := a.slowestOnNetwork(&s, src, log.mtu)
+		unsent := behind(s.Position, p.Sender.Position)
+		if p.Connected && (s.Slowest == nil || unsent > held) {
+			s.Slowest, held = network, unsent
+		}
+	}
+	// A publisher may also rest at a limit that it has had no cause to raise.
+	p.BackPressured = p.Connected && !p.Closed && s.Position >= p.Limit && held > log.window/2
+	if reason := log.explain(p); reason != logbuf.ReasonNone {
+		p.Reason, p.Remedy = reason.String(), reason.Remedy()
+	}
+	return s
+}
+
+func (a *assembler) sender(src *source) *Sender {
+	limit := src.byType[counters.TypeSenderLimit]
+	s := &Sender{
+		Position: a.value(src.byType[counters.TypeSenderPosition]), Limit: a.value(limit),
+		BackPressureEvents: a.value(src.byType[counters.TypeSenderBackPressure]), NAKs: a.value(src.byType[counters.TypeSenderNAKs]),
+	}
+	if limit == nil {
+		return s
+	}
+	if live, err := a.table.Counter(limit.ID); err == nil {
+		if address, position, ok := live.Receiver(); ok {
+			s.Receiver, s.ReceiverPosition = address.String(), position
+		}
+	}
+	return s
+}
+
+// slowestOnNetwork adds a UDP publication's local images to s, and finds what its sender is waiting for.
+func (a *assembler) slowestOnNetwork(s *Stream, src *source, mtu int64) *Consumer {
+	sender := s.Publisher.Sender
+	var local *Consumer
+	for _, image := range src.images {
+		if c := a.addImage(s, image); c != nil && (local == nil || c.Lag > local.Lag) {
+			local = c
+		}
+	}
+	unsent := behind(s.Position, sender.Position)
+	switch {
+	case unsent > 0 && sender.Limit-sender.Position >= mtu:
+		return &Consumer{Kind: LocalSender, Lag: unsent}
+	case sender.Receiver == "" && local != nil && local.Lag > unsent:
+		return local
+	case sender.Receiver == "":
+		return &Consumer{Kind: RemoteReceiver, Lag: unsent}
+	}
+	// A receiver reports its slowest subscriber's position, a little late. If one of ours stands there, name it.
+	remote := &Consumer{Kind: RemoteReceiver, Address: sender.Receiver, Lag: behind(s.Position, sender.ReceiverPosition)}
+	if local != nil && local.Lag <= remote.Lag && remote.Lag-local.Lag <= (sender.Limit-sender.ReceiverPosition)/2 {
+		return local
+	}
+	return remote
+}
+
+// logState is what a log's metadata adds to its counters.
+type logState struct {
+	found, connected, ended bool
+	position, window, mtu   int64
+	initialTermID           int32
+	reason                  logbuf.Reason
+}
+
+// readLog finds nothing if the stream is just starting or ending, or its driver has stopped.
+func readLog(path string) logState {
+	l, err := logbuf.Open(path, false)
+	if err != nil {
+		return logState{mtu: logbuf.MaxMTU}
+	}
+	defer l.Mapping().Unmap() //nolint:errcheck // a read-only mapping has nothing to lose
+	return logState{
+		found: true, connected: l.Connected(), ended: l.EndOfStream() != logbuf.NoEndOfStream || l.Revoked(),
+		position: l.ProducerPosition(), window: int64(cmp.Or(l.Window(), l.TermLength()/2)), mtu: int64(l.MTU()),
+		initialTermID: l.InitialTermID(), reason: l.Reason(),
+	}
+}
+
+// floor returns the lowest position of any consumer that lets a stream reach limit.
+func (l logState) floor(limit int64) int64 {
+	if !l.found {
+		return 0
+	}
+	return limit - l.window
+}
+
+// explain returns why a publication is stuck. For upstream's driver, which does not say, it is the usual cause.
+func (l logState) explain(p *Publisher) logbuf.Reason {
+	switch {
+	case p.Closed || p.Connected && l.reason != logbuf.ReasonNoSpace:
+		return logbuf.ReasonNone
+	case l.reason != logbuf.ReasonNone:
+		return l.reason
+	case p.Sender == nil:
+		return logbuf.ReasonNoSubscriber
+	}
+	return logbuf.ReasonSetupUnanswered
+}

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/aeron/aeron/monitor"
 )
 
 // Exit codes.
@@ -53,6 +55,15 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 no driver is running.`,
 	cobra.CheckErr(root.MarkPersistentFlagDirname("dir"))
 	root.AddGroup(&cobra.Group{ID: groupRun, Title: "Run:"}, &cobra.Group{ID: groupObserve, Title: "Observe:"})
 	root.AddCommand(
+		newStopCommand(g),
+		newStreamsCommand(g),
+		newTopCommand(g),
+		newDoctorCommand(g),
+		newStatCommand(g),
+		newErrorsCommand(g),
+		newLossCommand(g),
+		newInspectCommand(),
+		newMetricsCommand(g),
 		newVersionCommand(),
 	)
 	return root
@@ -76,6 +87,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if !started || errors.As(err, new(usageError)) {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitUsage
+	}
+	if errors.Is(err, monitor.ErrNoDriver) {
+		return exitNoDriver
 	}
 	return exitFailure
 }

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/aeron/aeron/monitor"
+)
+
+type errorsReport struct {
+	Driver monitor.Driver  `json:"driver"`
+	Errors []monitor.Error `json:"errors"`
+}
+
+func (r errorsReport) print(w io.Writer) {
+	for _, e := range r.Errors {
+		if e.Count == 1 {
+			fmt.Fprintf(w, "once, at %s:\n", timestamp(e.First))
+		} else {
+			fmt.Fprintf(w, "%d times, from %s to %s:\n", e.Count, timestamp(e.First), timestamp(e.Last))
+		}
+		fmt.Fprintf(w, "  %s\n\n", strings.ReplaceAll(printableLines(strings.TrimSpace(e.Text)), "\n", "\n  "))
+	}
+	fmt.Fprintf(w, "distinct errors: %d\n", len(r.Errors))
+}
+
+func newErrorsCommand(g *globals) *cobra.Command {
+	var (
+		out   reporter
+		since time.Duration
+		match string
+	)
+	cmd := &cobra.Command{
+		Use:     "errors",
+		Short:   "List the distinct errors that the driver has met",
+		GroupID: groupObserve,
+		Example: `  aeron errors
+  aeron errors --since 10m --match "in use"`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			m := monitor.New(g.dir)
+			return out.run(cmd, func() (report, error) {
+				d, list, err := readWithDriver(m, m.Errors, func(e monitor.Error) bool {
+					return within(e.Last, since) && containsFold(e.Text, match)
+				})
+				if list == nil {
+					return nil, err
+				}
+				return errorsReport{d, list}, err
+			})
+		},
+	}
+	out.addFlags(cmd)
+	cmd.Flags().DurationVar(&since, "since", 0, "only errors seen in this much time up to now")
+	cmd.Flags().StringVar(&match, "match", "", "only errors that contain this `text`")
+	return cmd
+}
+
+// within applies a --since flag, which is 0 for all time. "-10m" is another way to say ten minutes ago.
+func within(t time.Time, since time.Duration) bool { return since == 0 || time.Since(t) <= since.Abs() }

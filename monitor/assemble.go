@@ -246,18 +246,15 @@ func (a *assembler) slowestOnNetwork(s *Stream, src *source, mtu int64) *Consume
 		}
 	}
 	unsent := behind(s.Position, sender.Position)
+	remote := &Consumer{Kind: RemoteReceiver, Address: sender.Receiver, Lag: unsent}
+	if sender.Receiver != "" {
+		remote.Lag = behind(s.Position, sender.ReceiverPosition)
+	}
 	switch {
 	case unsent > 0 && sender.Limit-sender.Position >= mtu:
 		return &Consumer{Kind: LocalSender, Lag: unsent}
-	case sender.Receiver == "" && local != nil && local.Lag > unsent:
-		return local
-	case sender.Receiver == "":
-		return &Consumer{Kind: RemoteReceiver, Lag: unsent}
-	}
-	// A receiver reports its slowest subscriber's position, a little late. If one of ours stands there, name it.
-	remote := &Consumer{Kind: RemoteReceiver, Address: sender.Receiver, Lag: behind(s.Position, sender.ReceiverPosition)}
-	if local != nil && local.Lag <= remote.Lag && remote.Lag-local.Lag <= (sender.Limit-sender.ReceiverPosition)/2 {
-		return local
+	case local != nil && local.Lag > unsent && local.Lag >= remote.Lag:
+		return local // the receiver is this driver, and waits for a subscriber that we can name
 	}
 	return remote
 }

@@ -69,7 +69,7 @@ type Sender struct {
 	Limit              int64 `json:"limit"` // set by flow control
 	BackPressureEvents int64 `json:"back_pressure_events"`
 	NAKs               int64 `json:"naks"`
-	// Receiver is the address of the receiver that sets the limit, and ReceiverPosition what it has consumed. Only
+	// Receiver is the address of the receiver that sets the limit, and ReceiverPosition what it last reported. Only
 	// this module's driver records them.
 	Receiver         string `json:"receiver,omitempty"`
 	ReceiverPosition int64  `json:"receiver_position,omitempty"`

@@ -108,8 +108,8 @@ func (c Counter) ReferenceID() int64 { return c.Record().LoadInt64(ReferenceOffs
 // SetReferenceID changes the reference id.
 func (c Counter) SetReferenceID(id int64) { c.Record().StoreInt64(ReferenceOffset, id) }
 
-// SetReceiver notes, in a TypeSenderLimit counter, the remote receiver that sets the limit and the position it has
-// consumed. The zero address means that there is none. The caller must be the counter's only writer.
+// SetReceiver notes, in a TypeSenderLimit counter, the remote receiver that sets the limit and the position that
+// it reported. The zero address means that there is none. The caller must be the counter's only writer.
 func (c Counter) SetReceiver(addr netip.AddrPort, position int64) {
 	r := c.Record()
 	r.StoreInt64(receiverPositionOffset, position)

@@ -45,6 +45,7 @@ type Image struct {
 	PositionID   int32
 	JoinPosition int64
 	Source       string
+	Handle       any // for the Subscriber's own use
 
 	subscription *Subscription
 	ended        bool

@@ -58,7 +58,11 @@ func (r *Reader) Take(m *Message) (ok bool, lost int64, err error) {
 	}
 	r.pacer.before()
 	index, position := int(r.index.Load()), r.Frame.end
-	for !ok && lost == 0 && position < r.termEnd {
+	for !ok && lost == 0 {
+		if position == r.termEnd {
+			r.publish()
+			index = int(r.index.Load())
+		}
 		f := r.at(index)
 		h := f.load()
 		length := h.length()

@@ -98,9 +98,6 @@ func (f *Frame) Length() int { return f.header().load().length() }
 // Flags returns the frame's flags.
 func (f *Frame) Flags() uint8 { return f.header().load().flags() }
 
-// Type returns the frame's type.
-func (f *Frame) Type() uint16 { return f.header().load().kind() }
-
 // TermOffset returns where the frame starts in its term.
 func (f *Frame) TermOffset() int32 { return f.header().termOffset() }
 

@@ -153,18 +153,11 @@ func (r *Reader) damaged(f *header, position int64) error {
 		ErrDamaged, r.log.sessionID, f.load().length(), f.termID(), position, r.termID)
 }
 
-// Handlers is how fragments are delivered: to Plain if it is set, or else to
-// Controlled. H is the caller's own name for [Frame].
-type Handlers[H any, A ~int32] struct {
-	Header     *H // the reader's Frame
-	Plain      func([]byte, *H)
-	Controlled func([]byte, *H) A
-}
-
 // Poll delivers up to limit fragments that start below bound, from one term,
-// and returns how many it consumed. If a handler panics, its fragment counts as
-// consumed.
-func Poll[H any, A ~int32](r *Reader, to Handlers[H, A], limit int, bound int64) (n int, err error) {
+// to plain or, if that is nil, to controlled. It returns how many it consumed.
+// If a handler panics, its fragment counts as consumed. frame is r.Frame, under
+// the caller's own name for that type.
+func Poll[H any, A ~int32](r *Reader, frame *H, plain func([]byte, *H), controlled func([]byte, *H) A, limit int, bound int64) (n int, err error) {
 	if !r.enter() {
 		return 0, nil
 	}
@@ -190,10 +183,10 @@ func Poll[H any, A ~int32](r *Reader, to Handlers[H, A], limit int, bound int64)
 		raceAcquire(&r.log)
 		n++
 		data := f.bytes(HeaderLength, length-HeaderLength)
-		if to.Plain != nil {
-			to.Plain(data, to.Header)
+		if plain != nil {
+			plain(data, frame)
 		} else {
-			switch to.Controlled(data, to.Header) {
+			switch controlled(data, frame) {
 			case Abort:
 				r.Frame.end -= int64(align(length))
 				return n - 1, nil

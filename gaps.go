@@ -1,0 +1,148 @@
+package aeron
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/aeron/aeron/internal/logbuf"
+)
+
+const (
+	// rejoinWait is how long the report of a dropped subscriber's gap waits for
+	// it to rejoin, when the exact size is known. With the default timeouts it
+	// rejoins after 15 s.
+	rejoinWait = 20 * time.Second
+	// maxTracked bounds both the unread reports and the sessions remembered, for
+	// a program that only polls reads none.
+	maxTracked = 4096
+)
+
+// gaps works out what a subscription missed between a session's images, and
+// holds the reports for Receive.
+type gaps struct {
+	waiting atomic.Bool // reports is not empty
+
+	mu      sync.Mutex
+	reports []GapError
+	absent  map[int32]*absence // by session id
+}
+
+// absence is a session that the subscription lost before its end.
+type absence struct {
+	imageID  int64
+	geometry logbuf.Geometry
+	position int64 // all below it was delivered, or has been reported
+	owed     bool  // something was missed, of which nothing has been reported
+	timer    *time.Timer
+}
+
+// left notes that the driver has withdrawn img.
+func (g *gaps) left(img *Image) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.absent == nil {
+		g.absent = map[int32]*absence{}
+	}
+	for session := range g.absent {
+		if len(g.absent) < maxTracked {
+			break
+		}
+		g.settle(session, g.absent[session], 0)
+		delete(g.absent, session)
+	}
+	g.absent[img.SessionID()] = &absence{
+		imageID:  img.CorrelationID(),
+		geometry: img.reader.Log().Geometry,
+		position: img.Position(),
+		owed:     img.Reason() == ImageTooSlow,
+	}
+}
+
+// finished reports what a withdrawn image is known to have missed, now that its
+// position is final.
+func (g *gaps) finished(img *Image) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	session, a := img.SessionID(), g.absent[img.SessionID()]
+	if a == nil || a.imageID != img.CorrelationID() {
+		return
+	}
+	a.position = img.reader.Delivered()
+	end := img.ending.Load()
+	switch {
+	case end.position != logbuf.NoEndOfStream:
+		// A message that its dying publisher left half written was never accepted.
+		if img.Position() < end.position {
+			g.settle(session, a, end.position)
+		}
+		delete(g.absent, session)
+	case a.owed && img.subscription.uri.Get("rejoin") != "false":
+		a.timer = time.AfterFunc(rejoinWait, func() {
+			g.mu.Lock()
+			g.settle(session, a, end.published)
+			g.mu.Unlock()
+			img.subscription.data.Notify()
+		})
+	case a.owed:
+		g.settle(session, a, end.published)
+	}
+}
+
+// joined reports the gap before an image of a session that was absent.
+func (g *gaps) joined(img *Image) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	session, a := img.SessionID(), g.absent[img.SessionID()]
+	if a == nil {
+		return
+	}
+	delete(g.absent, session)
+	if a.geometry == img.reader.Log().Geometry { // or else another stream has taken the id
+		a.owed = false
+		g.settle(session, a, img.JoinPosition())
+	} else {
+		g.settle(session, a, 0)
+	}
+}
+
+// settle reports what an absent session has missed up to position.
+func (g *gaps) settle(session int32, a *absence, position int64) {
+	if a.timer != nil {
+		a.timer.Stop()
+	}
+	missed := max(position-a.position, 0)
+	if missed == 0 && !a.owed {
+		return
+	}
+	a.position, a.owed = a.position+missed, false
+	if len(g.reports) == maxTracked {
+		g.reports[maxTracked-1].Bytes += missed
+		return
+	}
+	g.reports = append(g.reports, GapError{session, missed})
+	g.waiting.Store(true)
+}
+
+// stop settles what is owed, for no session will come back.
+func (g *gaps) stop() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for session, a := range g.absent {
+		g.settle(session, a, 0)
+	}
+	g.absent = nil
+}
+
+// take returns the oldest report, or nil.
+func (g *gaps) take() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.reports) == 0 {
+		return nil
+	}
+	report := g.reports[0]
+	g.reports = g.reports[1:]
+	g.waiting.Store(len(g.reports) > 0)
+	return &report
+}

@@ -1,0 +1,236 @@
+package aeron
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync/atomic"
+
+	"github.com/aeron/aeron/internal/client"
+	"github.com/aeron/aeron/internal/command"
+	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/uri"
+)
+
+// Image is one publisher's stream, as a subscription sees it. It is safe for
+// any goroutines; while one polls it, the others find nothing.
+type Image struct {
+	reader       *logbuf.Reader
+	record       *client.Image
+	subscription *Subscription
+	ending       atomic.Pointer[ending]
+}
+
+// ending is what the log said when the image ended, for it is given back afterwards.
+type ending struct {
+	reason    ImageReason
+	position  int64 // of the end of the stream
+	published int64 // how far the publisher had come; not known for UDP
+	revoked   bool
+}
+
+// ImageReason says why an image is no longer available.
+type ImageReason int
+
+// The reasons. Upstream's driver records less than ours, so there a dead
+// publisher is ImageEndOfStream, and some causes are ImageWithdrawn.
+const (
+	ImageAvailable     ImageReason = iota // it has not ended
+	ImageEndOfStream                      // the publisher closed
+	ImagePublisherDied                    // the publisher's process died or stalled
+	ImageRevoked                          // the publisher revoked the stream
+	ImageTimedOut                         // the remote sender fell silent
+	ImageRejected                         // a subscriber rejected the image
+	ImageTooSlow                          // this untethered subscriber fell behind; it may rejoin
+	ImageWithdrawn                        // the driver gave no reason
+	ImageClosed                           // the subscription or its client was closed
+	ImageClientLost                       // the client lost its driver: see [Client.Err]
+)
+
+var imageReasons = [...]string{
+	"available", "end of stream", "publisher died", "revoked", "timed out", "rejected", "subscriber too slow",
+	"withdrawn by the driver", "closed", "client lost",
+}
+
+// String describes the reason.
+func (r ImageReason) String() string {
+	if uint(r) >= uint(len(imageReasons)) {
+		return "unknown"
+	}
+	return imageReasons[r]
+}
+
+// end records why the image ends: cause if its subscription has stopped, or else
+// what the driver left in the log.
+func (img *Image) end(cause error) {
+	l := img.reader.Log()
+	e := &ending{position: l.EndOfStream(), published: l.ProducerPosition(), revoked: l.Revoked()}
+	switch {
+	case errors.Is(cause, ErrClosed):
+		e.reason = ImageClosed
+	case cause != nil:
+		e.reason = ImageClientLost
+	case e.revoked:
+		e.reason = ImageRevoked
+	case l.Reason() == logbuf.ReasonPublisherDied:
+		e.reason = ImagePublisherDied
+	case l.Reason() == logbuf.ReasonRejected:
+		e.reason = ImageRejected
+	case l.Reason() == logbuf.ReasonTimedOut:
+		e.reason = ImageTimedOut
+	case img.Position() >= e.position:
+		e.reason = ImageEndOfStream
+	case img.reader.Ready(), img.subscription.uri.Get("tether") == "false" && e.published > img.Position():
+		e.reason = ImageTooSlow // nothing else takes an image that has data to give
+	default:
+		e.reason = ImageWithdrawn
+	}
+	img.ending.Store(e)
+}
+
+// Poll is [Subscription.Poll] for this image alone. Once the image has ended,
+// it fails with [ErrClosed] or the subscription's error.
+func (img *Image) Poll(handler FragmentHandler, limit int) (int, error) {
+	return img.poll(handler, nil, limit, math.MaxInt64)
+}
+
+// ControlledPoll is [Subscription.ControlledPoll] for this image alone.
+func (img *Image) ControlledPoll(handler ControlledFragmentHandler, limit int) (int, error) {
+	return img.poll(nil, handler, limit, math.MaxInt64)
+}
+
+// BoundedPoll is Poll for the fragments that start below limitPosition.
+func (img *Image) BoundedPoll(handler FragmentHandler, limitPosition int64, limit int) (int, error) {
+	return img.poll(handler, nil, limit, limitPosition)
+}
+
+// BoundedControlledPoll is ControlledPoll for the fragments that start below limitPosition.
+func (img *Image) BoundedControlledPoll(handler ControlledFragmentHandler, limitPosition int64, limit int) (int, error) {
+	return img.poll(nil, handler, limit, limitPosition)
+}
+
+func (img *Image) poll(plain FragmentHandler, controlled ControlledFragmentHandler, limit int, bound int64) (int, error) {
+	if !img.reader.Ready() || img.reader.Stopped() {
+		return 0, img.over()
+	}
+	n, err := img.read(plain, controlled, limit, bound)
+	return n, img.explain(err, nil)
+}
+
+func (img *Image) read(plain FragmentHandler, controlled ControlledFragmentHandler, limit int, bound int64) (int, error) {
+	return logbuf.Poll(img.reader, (*Header)(&img.reader.Frame), plain, controlled, limit, bound)
+}
+
+// BlockPoll passes handler one run of whole frames, headers included, of at most
+// limit bytes, and returns its length. Padding ends a run; padding at the start
+// is a run of its own, whatever the limit. A first frame that is over the limit
+// gives 0.
+func (img *Image) BlockPoll(handler BlockHandler, limit int) (int, error) {
+	if !img.reader.Ready() || img.reader.Stopped() {
+		return 0, img.over()
+	}
+	n, err := img.reader.BlockPoll(handler, limit)
+	return n, img.explain(err, nil)
+}
+
+// over returns the error for a poll that has found nothing.
+func (img *Image) over() error {
+	if img.ending.Load() == nil {
+		return nil
+	}
+	if err := img.subscription.Err(); err != nil {
+		return err
+	}
+	return ErrClosed
+}
+
+// explain returns a reader's failure, or else otherwise. Damage is no fault if
+// the driver has taken the image away: word of that is on its way.
+func (img *Image) explain(failure, otherwise error) error {
+	if failure == nil || !img.record.Held() {
+		return otherwise
+	}
+	return failure
+}
+
+// Reject has the driver drop the image for all its subscribers, and tell the
+// publisher the reason, which has at most 1,023 bytes. The image may come back
+// after some seconds.
+func (img *Image) Reject(ctx context.Context, reason string) error {
+	s, err := img.subscription, img.over()
+	if err == nil && s.uri.Media == uri.IPC {
+		err = s.client.conductor.Has(client.RejectIPC)
+	}
+	cmd := command.Command{Type: command.RejectImage, RegistrationID: img.record.ID, Position: img.Position(), Reason: reason}
+	_, err = s.ask("reject an image", cmd, err).await(ctx)
+	return err
+}
+
+// Reason returns why the image has ended, or [ImageAvailable].
+func (img *Image) Reason() ImageReason {
+	if e := img.ending.Load(); e != nil {
+		return e.reason
+	}
+	return ImageAvailable
+}
+
+// IsClosed reports whether the image has ended.
+func (img *Image) IsClosed() bool { return img.Reason() != ImageAvailable }
+
+// EndOfStreamPosition returns where the publisher ended the stream, or
+// math.MaxInt64 if it has not.
+func (img *Image) EndOfStreamPosition() int64 {
+	position := img.reader.Log().EndOfStream()
+	if e := img.ending.Load(); e != nil {
+		return e.position
+	}
+	return position
+}
+
+// IsEndOfStream reports whether the publisher has ended the stream and all of it has been read.
+func (img *Image) IsEndOfStream() bool { return img.Position() >= img.EndOfStreamPosition() }
+
+// IsPublicationRevoked reports whether the publisher has revoked the stream.
+func (img *Image) IsPublicationRevoked() bool {
+	revoked := img.reader.Log().Revoked()
+	if e := img.ending.Load(); e != nil {
+		return e.revoked
+	}
+	return revoked
+}
+
+// ActiveTransportCount returns how many network paths have fed the image lately.
+func (img *Image) ActiveTransportCount() int {
+	if n := img.reader.Log().ActiveTransports(); !img.IsClosed() {
+		return n
+	}
+	return 0
+}
+
+// Position returns how far the stream has been read.
+func (img *Image) Position() int64 { return img.reader.Position() }
+
+// JoinPosition returns where the subscription started to read.
+func (img *Image) JoinPosition() int64 { return img.record.JoinPosition }
+
+// SessionID returns the publisher's session id.
+func (img *Image) SessionID() int32 { return img.reader.Log().SessionID() }
+
+// CorrelationID returns the image's id in the driver, which a response
+// publication takes as its response-correlation-id.
+func (img *Image) CorrelationID() int64 { return img.record.ID }
+
+// SourceIdentity returns the sender's address, or "aeron:ipc".
+func (img *Image) SourceIdentity() string { return img.record.Source }
+
+// InitialTermID returns the id of the term that starts at position 0.
+func (img *Image) InitialTermID() int32 { return img.reader.Log().InitialTermID() }
+
+// TermLength returns the length of each of the log's three terms.
+func (img *Image) TermLength() int { return img.reader.Log().TermLength() }
+
+// MTU returns the length of the longest frame.
+func (img *Image) MTU() int { return img.reader.Log().MTU() }
+
+// Subscription returns the subscription that the image belongs to.
+func (img *Image) Subscription() *Subscription { return img.subscription }

@@ -1,0 +1,121 @@
+package aeron
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/aeron/aeron/internal/bell"
+	"github.com/aeron/aeron/internal/logbuf"
+)
+
+// Message is a whole message, copied out of the stream.
+type Message struct {
+	Data          []byte
+	SessionID     int32 // tells its publisher from others
+	Position      int64 // in that publisher's stream, just after the message
+	ReservedValue int64
+}
+
+// Receive waits for the next whole message and copies it into m, reusing the
+// storage of m.Data. It returns a [*GapError] where data was missed; call it
+// again to carry on. After [ErrDriverLost], it delivers what has already
+// arrived and then fails.
+func (s *Subscription) Receive(ctx context.Context, m *Message) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if ok, err := s.take(m); ok || err != nil {
+		return err
+	}
+	return s.receiveWhenReady(ctx, m)
+}
+
+func (s *Subscription) receiveWhenReady(ctx context.Context, m *Message) (err error) {
+	try := func() (ok bool) {
+		ok, err = s.take(m)
+		return ok || err != nil
+	}
+	if err := s.data.Wait(ctx, try, s.arm); err != nil {
+		return err
+	}
+	return err
+}
+
+// take is Receive without the wait.
+func (s *Subscription) take(m *Message) (ok bool, err error) {
+	images := *s.images.Load()
+	if s.gaps.waiting.Load() && !errors.Is(s.Err(), ErrClosed) {
+		if gap := s.gaps.take(); gap != nil {
+			return false, gap
+		}
+	}
+	for i, left := s.first(len(images)), len(images); left > 0; i, left = following(i, len(images)), left-1 {
+		img := images[i]
+		if !img.reader.Ready() {
+			continue
+		}
+		ok, lost, failure := img.reader.Take((*logbuf.Message)(m))
+		switch {
+		case ok:
+			if len(images) > 1 {
+				s.next.Store(int64(i)) // the next call starts just past this image
+			}
+			return true, nil
+		case lost > 0:
+			return false, &GapError{img.SessionID(), lost}
+		}
+		err = img.explain(failure, err)
+	}
+	if err == nil {
+		err = s.exhausted()
+	}
+	return false, err
+}
+
+// arm asks to be woken by every image, and reports whether that is sure to happen.
+func (s *Subscription) arm() bool {
+	slot := s.client.conductor.Slot()
+	if slot == bell.None {
+		return false
+	}
+	sure := true
+	for img := range s.Images() {
+		l := img.reader.Log()
+		l.Readers().Arm(slot, 0)
+		// Data that another goroutine is keeping us from will ring no bell.
+		sure = sure && !l.ForeignPublisher() && !img.reader.Busy()
+	}
+	return sure
+}
+
+// slabLength is the size of the blocks that Messages carves small messages
+// from, to spare each an allocation.
+const slabLength = 4 << 10
+
+// Messages yields what Receive returns, and the caller owns each Data. It
+// carries on after a [*GapError]; any other error is the last thing it yields,
+// the context's included.
+func (s *Subscription) Messages(ctx context.Context) iter.Seq2[Message, error] {
+	return func(yield func(Message, error) bool) {
+		var slab []byte
+		for {
+			if cap(slab) < slabLength/16 {
+				slab = make([]byte, 0, slabLength)
+			}
+			m := Message{Data: slab}
+			if err := s.Receive(ctx, &m); err != nil {
+				if _, gap := errors.AsType[*GapError](err); !yield(Message{}, err) || !gap {
+					return
+				}
+				continue
+			}
+			if n := len(m.Data); n <= cap(slab) {
+				m.Data, slab = m.Data[:n:n], m.Data[n:n]
+			}
+			if !yield(m, nil) {
+				return
+			}
+		}
+	}
+}

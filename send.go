@@ -1,0 +1,135 @@
+package aeron
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/aeron/aeron/internal/bell"
+	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/park"
+	"github.com/aeron/aeron/internal/uri"
+)
+
+// publicationWaits is where a publication's blocking calls sleep.
+type publicationWaits struct{ room, connection, delivery park.Spot }
+
+func (w *publicationWaits) init(pump func()) {
+	for _, spot := range [...]*park.Spot{&w.room, &w.connection, &w.delivery} {
+		// Each attempt reads the subscribers' positions, which slows them down.
+		spot.Pause, spot.Pump = 2*time.Microsecond, pump
+	}
+}
+
+// Notify implements client.Sleeper.
+func (w *publicationWaits) Notify() {
+	w.room.Notify()
+	w.connection.Notify()
+	w.delivery.Notify()
+}
+
+// Send is Offer that waits for a subscriber and for room. If ctx ends first, it
+// has published nothing, and its error wraps both the context's and
+// [ErrNotConnected] or [ErrBackPressured].
+func (p *publication) Send(ctx context.Context, msg []byte) (position int64, err error) {
+	if err := ctx.Err(); err != nil {
+		return 0, p.stuck(err)
+	}
+	if position, err = p.Offer(msg); err == nil || !Retryable(err) {
+		return position, err
+	}
+	return p.sendWhenRoom(ctx, msg)
+}
+
+func (p *publication) sendWhenRoom(ctx context.Context, msg []byte) (position int64, err error) {
+	try := func() bool {
+		position, err = p.Offer(msg)
+		return !Retryable(err)
+	}
+	arm := func() bool { return p.arm(p.record.Writer.RoomAt()) && err != ErrAdminAction } //nolint:errorlint // always bare
+	if err := p.waits.room.Wait(ctx, try, arm); err != nil {
+		return 0, p.stuck(err)
+	}
+	return position, err
+}
+
+// WaitConnected waits until the publication has a subscriber. If ctx ends
+// first, its error also wraps [ErrNotConnected] and says why there is none.
+func (p *publication) WaitConnected(ctx context.Context) error {
+	try := func() bool { return p.IsConnected() || p.Err() != nil }
+	if !try() {
+		if err := p.waits.connection.Wait(ctx, try, func() bool { return p.arm(logbuf.NoEndOfStream) }); err != nil {
+			return p.stuck(err)
+		}
+	}
+	return p.Err()
+}
+
+// Flush waits until the receivers have all that was published before the call:
+// until local subscribers have read it, and remote drivers have confirmed it.
+// It fails with [ErrNotConnected] if they have gone without it.
+//
+// Upstream's driver does not tell what remote drivers have confirmed. There,
+// Flush waits only until the data has been sent.
+func (p *publication) Flush(ctx context.Context) error {
+	target := p.Position()
+	var (
+		delivered int64
+		rising    bool
+		stopped   error
+	)
+	try := func() bool {
+		delivered, rising = p.record.Delivered()
+		stopped = p.Err() // afterwards, for the log of a stopped publication means nothing
+		return stopped != nil || delivered >= target || !rising
+	}
+	var err error
+	if !try() {
+		err = p.waits.delivery.Wait(ctx, try, func() bool { return p.arm(target) })
+	}
+	switch {
+	case stopped != nil:
+		return stopped
+	case delivered >= target:
+		return nil
+	case err != nil:
+		err = p.stuck(err)
+	default:
+		err = p.cause()
+	}
+	return fmt.Errorf("%d bytes are not delivered: %w", target-max(delivered, 0), err)
+}
+
+// arm asks to be woken when the consumers reach position or the connection
+// changes, and reports whether that is sure to happen.
+func (p *publication) arm(position int64) bool {
+	slot := p.client.conductor.Slot()
+	if slot == bell.None {
+		return false
+	}
+	p.log().Writers().Arm(slot, position)
+	return !p.log().ForeignConsumer()
+}
+
+// stuck adds to a context's error what the publication was waiting for.
+func (p *publication) stuck(err error) error { return fmt.Errorf("%w: %w", err, p.cause()) }
+
+func (p *publication) cause() error {
+	if err := p.Err(); err != nil {
+		return err
+	}
+	cause, reason := ErrNotConnected, p.log().Reason()
+	switch {
+	case p.IsConnected():
+		if cause = ErrBackPressured; reason != logbuf.ReasonNoSpace {
+			return cause
+		}
+	case reason == logbuf.ReasonRejected && p.record.Complaint() != "":
+		return fmt.Errorf("%w: %v: %q", cause, reason, p.record.Complaint())
+	case reason == logbuf.ReasonNone && p.uri.Media == uri.IPC:
+		reason = logbuf.ReasonNoSubscriber
+	case reason == logbuf.ReasonNone:
+		return cause
+	}
+	return fmt.Errorf("%w: %v; %s", cause, reason, reason.Remedy())
+}

@@ -1,0 +1,56 @@
+package aeron
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/aeron/aeron/internal/client"
+)
+
+// subscriber is a Subscription as its conductor sees it: it keeps the list of
+// images, and tells the program of changes.
+type subscriber struct{ *Subscription }
+
+// Notify implements client.Sleeper.
+func (s subscriber) Notify() { s.data.Notify() }
+
+// ImageAdded implements client.Subscriber.
+func (s subscriber) ImageAdded(record *client.Image) {
+	img := &Image{reader: record.Reader, record: record, subscription: s.Subscription}
+	record.Handle = img
+	s.gaps.joined(img) // first, so that a gap is reported ahead of what follows it
+	// Readers hold shorter slices of the same array, so appending disturbs none.
+	images := append(*s.images.Load(), img)
+	s.images.Store(&images)
+	s.announce(s.cfg.OnAvailableImage, img)
+}
+
+// ImageEnded implements client.Subscriber.
+func (s subscriber) ImageEnded(record *client.Image, cause error) {
+	img := record.Handle.(*Image)
+	img.end(cause)
+	if cause == nil {
+		images := slices.DeleteFunc(slices.Clone(*s.images.Load()), func(other *Image) bool { return other == img })
+		s.images.Store(&images)
+		s.gaps.left(img)
+	}
+	s.announce(s.cfg.OnUnavailableImage, img)
+}
+
+// ImageFinished implements client.Subscriber.
+func (s subscriber) ImageFinished(record *client.Image) { s.gaps.finished(record.Handle.(*Image)) }
+
+// Stopped implements client.Subscriber.
+func (s subscriber) Stopped(err error) {
+	s.stopped.CompareAndSwap(nil, &err)
+	if !errors.Is(err, ErrDriverLost) {
+		s.images.Store(new([]*Image))
+	}
+	s.gaps.stop()
+}
+
+func (s subscriber) announce(callback func(*Image), img *Image) {
+	if callback != nil {
+		s.client.conductor.Callback(func() { callback(img) })
+	}
+}

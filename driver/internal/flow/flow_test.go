@@ -1,0 +1,162 @@
+package flow
+
+import (
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/wire"
+)
+
+const (
+	window  = 1000
+	timeout = 5 * time.Second
+)
+
+// story feeds a Control, and keeps the time.
+type story struct {
+	*testing.T
+	*Control
+	now  clock.Mono
+	sent int64
+}
+
+func newStory(t *testing.T, c Config) *story {
+	c.ReceiverTimeout = timeout
+	return &story{T: t, Control: New(c, 0, timeout), now: clock.Mono(time.Hour), sent: 1 << 20}
+}
+
+func (s *story) hear(id, position int64, options ...func(*wire.Status)) {
+	status := wire.Status{ReceiverID: id, Window: window}
+	for _, option := range options {
+		option(&status)
+	}
+	s.OnStatus(status, position, s.sent, netip.AddrPortFrom(netip.IPv6Loopback(), uint16(id)), s.now)
+}
+
+func (s *story) pass(d time.Duration) {
+	s.now = s.now.Add(d)
+	s.Expire(s.now)
+}
+
+func (s *story) expect(limit int64, connected bool) {
+	s.Helper()
+	if s.Limit() != limit || s.Connected() != connected {
+		s.Fatalf("limit %d, connected %v; want %d, %v", s.Limit(), s.Connected(), limit, connected)
+	}
+}
+
+func leaving(s *wire.Status) { s.EndOfStream = true }
+func tagged(s *wire.Status)  { s.GroupTag = wire.GroupTag{Value: 7, Set: true} }
+
+func TestMaxFollowsTheFastest(t *testing.T) {
+	s := newStory(t, Config{})
+	s.expect(0, false)
+	s.hear(1, 500)
+	s.hear(2, 100)
+	s.expect(1500, true)
+	if s.Delivered() != 500 || s.Pacer().Addr.Port() != 1 {
+		t.Fatalf("delivered %d, paced by %v", s.Delivered(), s.Pacer().Addr)
+	}
+	s.hear(1, 900, leaving)
+	s.expect(1500, true)
+	s.pass(timeout)
+	s.expect(1500, false)
+}
+
+func TestMinFollowsTheSlowest(t *testing.T) {
+	s := newStory(t, Config{Strategy: Min, MinGroupSize: 2})
+	s.hear(1, 0)
+	s.expect(0, false)
+	s.hear(2, 0)
+	s.hear(1, 900)
+	s.hear(2, 300)
+	s.hear(2, 200) // overtaken
+	s.expect(1300, true)
+	if s.Delivered() != 300 || s.Pacer().Consumed() != 300 {
+		t.Fatalf("delivered %d, consumed %d", s.Delivered(), s.Pacer().Consumed())
+	}
+	s.hear(2, 400, leaving)
+	s.hear(1, 1200)
+	s.expect(1400, false)
+}
+
+func TestMinDropsTheSilentAndIgnoresLateComers(t *testing.T) {
+	s := newStory(t, Config{Strategy: Min})
+	s.hear(1, 0)
+	s.hear(2, 0)
+	s.pass(timeout - 1)
+	s.hear(1, 5000)
+	s.expect(1000, true)
+	s.pass(1)
+	s.expect(6000, true)
+	s.hear(3, 100)
+	s.expect(6000, true)
+	s.hear(3, 4500)
+	s.expect(5500, true)
+}
+
+func TestTaggedFollowsOnlyItsGroup(t *testing.T) {
+	s := newStory(t, Config{Strategy: Tagged, GroupTag: 7})
+	s.hear(1, 100)
+	s.expect(1100, true) // as Max, while nobody has the tag
+	s.hear(2, 200, tagged)
+	s.hear(1, 900)
+	s.expect(1200, true)
+	if s.Tracked() != 1 {
+		t.Fatalf("%d tracked", s.Tracked())
+	}
+}
+
+func TestLimitWaitsForAJoiner(t *testing.T) {
+	s := newStory(t, Config{Strategy: Min})
+	s.hear(1, 0)
+	s.OnJoinRequest(wire.Status{ReceiverID: 2}, s.now)
+	s.hear(1, 800)
+	s.expect(1000, true)
+	s.hear(2, 900)
+	s.expect(1800, true)
+
+	s.OnJoinRequest(wire.Status{ReceiverID: 3}, s.now)
+	s.pass(timeout / 2)
+	s.hear(1, 1500)
+	s.hear(2, 1500)
+	s.expect(1800, true)
+	s.pass(timeout / 2)
+	s.expect(2500, true)
+}
+
+func TestDeliveryOfTheLastQuarterWindow(t *testing.T) {
+	for name, c := range map[string]struct {
+		id, reported, want int64
+		nak                bool
+	}{
+		"upstream":           {id: 1, reported: 800, want: 1000},
+		"upstream, too far":  {id: 1, reported: 700, want: 700},
+		"upstream, lacking":  {id: 1, reported: 800, want: 800, nak: true},
+		"ours says it truly": {id: wire.ExactReceiverID(1), reported: 800, want: 800},
+	} {
+		s := newStory(t, Config{})
+		s.sent = 1000
+		for range 5 {
+			s.hear(c.id, c.reported)
+			if s.pass(200 * time.Millisecond); c.nak {
+				s.OnNAK(s.now)
+			}
+		}
+		if s.Delivered() != c.want {
+			t.Errorf("%s: delivered %d, want %d", name, s.Delivered(), c.want)
+		}
+	}
+}
+
+func TestReceiversAreBounded(t *testing.T) {
+	s := newStory(t, Config{Strategy: Min})
+	for id := range int64(2 * MaxReceivers) {
+		s.hear(id, 0)
+	}
+	if s.Tracked() != MaxReceivers {
+		t.Fatalf("%d tracked", s.Tracked())
+	}
+}

@@ -23,7 +23,7 @@ var (
 
 // Retryable reports whether an offer that failed with err may succeed later.
 func Retryable(err error) bool {
-	return err == ErrBackPressured || err == ErrNotConnected || err == ErrAdminAction //nolint:errorlint // always bare
+	return err == ErrBackPressured || err == ErrNotConnected || err == ErrAdminAction
 }
 
 // Test for these with errors.Is: most come wrapped, with the details.

@@ -46,7 +46,7 @@ func (p *publication) sendWhenRoom(ctx context.Context, msg []byte) (position in
 		position, err = p.Offer(msg)
 		return !Retryable(err)
 	}
-	arm := func() bool { return p.arm(p.record.Writer.RoomAt()) && err != ErrAdminAction } //nolint:errorlint // always bare
+	arm := func() bool { return p.arm(p.record.Writer.RoomAt()) && err != ErrAdminAction }
 	if err := p.waits.room.Wait(ctx, try, arm); err != nil {
 		return 0, p.stuck(err)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/monitor"
 )
 
@@ -62,6 +63,7 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 no driver is running.`,
 		newStatCommand(g),
 		newErrorsCommand(g),
 		newLossCommand(g),
+		newTailCommand(g),
 		newInspectCommand(),
 		newMetricsCommand(g),
 		newVersionCommand(),
@@ -88,7 +90,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitUsage
 	}
-	if errors.Is(err, monitor.ErrNoDriver) {
+	if errors.Is(err, monitor.ErrNoDriver) || errors.Is(err, aeron.ErrNoDriver) || errors.Is(err, aeron.ErrDriverLost) {
 		return exitNoDriver
 	}
 	return exitFailure

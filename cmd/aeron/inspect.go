@@ -13,7 +13,7 @@ import (
 func newInspectCommand() *cobra.Command {
 	var (
 		asJSON, headerOnly bool
-		shown              = decimal{32, true}
+		shown              = optionalID{32, true}
 	)
 	cmd := &cobra.Command{
 		Use:   "inspect FILE",

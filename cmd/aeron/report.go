@@ -128,33 +128,33 @@ func describeDriver(d monitor.Driver) string {
 	return printable(text)
 }
 
-// decimal is a flag that may be left out. Unlike pflag's integers, it does not take a leading zero for octal.
-type decimal struct {
+// optionalID is a flag that may be left out. Unlike pflag's integers, it does not take a leading zero for octal.
+type optionalID struct {
 	value int32
 	given bool
 }
 
-func (d *decimal) Set(s string) error {
+func (d *optionalID) Set(s string) error {
 	v, err := strconv.ParseInt(strings.TrimSpace(s), 10, 32)
 	if err != nil {
 		return errors.New("want a decimal number that fits 32 bits")
 	}
-	*d = decimal{int32(v), true}
+	*d = optionalID{int32(v), true}
 	return nil
 }
 
-func (d *decimal) String() string {
+func (d *optionalID) String() string {
 	if !d.given {
 		return ""
 	}
 	return strconv.Itoa(int(d.value))
 }
 
-func (*decimal) Type() string { return "id" }
+func (*optionalID) Type() string { return "id" }
 
 // streamFilter selects by the flags --stream, --session and --channel.
 type streamFilter struct {
-	stream, session decimal
+	stream, session optionalID
 	channel         string
 }
 

@@ -49,7 +49,7 @@ type tailLine struct {
 func newTailCommand(g *globals) *cobra.Command {
 	var (
 		channel, format string
-		stream, count   decimal
+		stream, count   optionalID
 		asJSON          bool
 	)
 	cmd := &cobra.Command{

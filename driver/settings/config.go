@@ -107,6 +107,7 @@ type Config struct {
 	SocketSndBuf   int       // SO_SNDBUF; likewise
 	ReceiverWindow int       // bytes that a sender may have in flight; by default what SocketRcvBuf holds
 	MulticastTTL   int       // hop limit of multicast; 0 is the system's
+	NoOffload      bool      // do not use UDP_SEGMENT and UDP_GRO
 	SenderPorts    PortRange // where port 0 in a publication's control address is drawn from
 	ReceiverPorts  PortRange // where port 0 in a subscription's endpoint is drawn from
 

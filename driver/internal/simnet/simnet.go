@@ -190,3 +190,20 @@ func (s *socket) Close() error {
 	s.network.sockets = slices.DeleteFunc(s.network.sockets, func(other *socket) bool { return other == s })
 	return nil
 }
+
+// Run steps a duty through the given time as its runner would, but moves the clock where that would
+// sleep. So the duty gets no cycle that it has not asked for.
+func (n *Network) Run(c *clock.Fake, p *agent.Poller, duty agent.Duty, d time.Duration) {
+	runner, end := agent.NewRunner(c, p, duty), c.Now().Mono.Add(d)
+	for {
+		if n.Deliver()+runner.Step() > 0 {
+			continue
+		}
+		now := c.Now()
+		next := min(duty.Rest(now), n.Next(), end)
+		if now.Mono >= end {
+			return
+		}
+		c.Advance(max(next.Sub(now.Mono), 1))
+	}
+}

@@ -1,0 +1,266 @@
+// Package engine builds a driver from its parts, runs it, and takes it down.
+package engine
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/aeron/aeron/driver/internal/agent"
+	"github.com/aeron/aeron/driver/internal/conductor"
+	"github.com/aeron/aeron/driver/internal/core"
+	"github.com/aeron/aeron/driver/internal/home"
+	"github.com/aeron/aeron/driver/internal/inject"
+	"github.com/aeron/aeron/driver/internal/names"
+	"github.com/aeron/aeron/driver/internal/receiver"
+	"github.com/aeron/aeron/driver/internal/resource"
+	"github.com/aeron/aeron/driver/internal/sender"
+	"github.com/aeron/aeron/driver/internal/udp"
+	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/bell"
+	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/cnc"
+	"github.com/aeron/aeron/internal/counters"
+	"github.com/aeron/aeron/internal/link"
+	"github.com/aeron/aeron/internal/lossreport"
+	"github.com/aeron/aeron/internal/shm"
+	"github.com/aeron/aeron/internal/units"
+)
+
+// World is a driver's surroundings.
+type World struct {
+	Clock   clock.Clock
+	Network udp.Network
+	Seed    uint64
+	// Inline makes a driver in invoker mode deterministic: slow work is done within
+	// DoWork, and there are no bells or links, so every client is polled for.
+	Inline bool
+}
+
+// RealWorld returns the system's clock and network, and a fresh seed.
+func RealWorld() World { return World{Clock: clock.System, Network: udp.System, Seed: rand.Uint64()} }
+
+// Engine is a running driver.
+type Engine struct {
+	settings  *settings.Resolved
+	world     World
+	dir       *home.Dir
+	cnc       *cnc.Owned
+	conductor *conductor.Conductor
+	threads   []*thread
+	running   sync.WaitGroup
+	undo      []func() error // what stop does, last first
+
+	stepping sync.Mutex // in invoker mode
+	halted   bool       // under stepping
+	killed   bool
+
+	stopping sync.Once
+	done     chan struct{}
+	err      error
+}
+
+// Start starts a driver in the directory at path.
+func Start(ctx context.Context, path string, s *settings.Resolved, w World) (*Engine, error) {
+	dir, err := home.Claim(ctx, path, s)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{settings: s, world: w, dir: dir, done: make(chan struct{})}
+	if err := e.build(ctx); err != nil {
+		return nil, errors.Join(err, e.dismantle(), dir.Release(true))
+	}
+	e.cnc.Ready(w.Clock.Now().WallMs)
+	return e, nil
+}
+
+func (e *Engine) onStop(f func() error) { e.undo = append(e.undo, f) }
+
+func (e *Engine) build(ctx context.Context) error {
+	s, w := e.settings, e.world
+	loss, err := e.makeFiles()
+	if err != nil {
+		return err
+	}
+	ringer, bells, err := e.makeBells()
+	if err != nil {
+		return err
+	}
+	seats, err := e.makeThreads()
+	if err != nil {
+		return err
+	}
+	faults := &core.Errors{Clock: w.Clock, CnC: e.cnc, Settings: s}
+	resolver, err := names.New(ctx, names.Config{Settings: s, Clock: w.Clock, Counters: e.cnc.Allocator, System: e.cnc.System, Error: faults.Report})
+	if err != nil {
+		return err
+	}
+	e.onStop(func() error { resolver.Close(); return nil })
+
+	env := &core.Env{
+		Now: w.Clock.Now(), Settings: s, CnC: e.cnc, Errors: faults, Ringer: ringer, Rand: rand.New(rand.NewPCG(w.Seed, 1)),
+		Workers: resource.NewWorkers(w.Inline, seats[bell.Conductor].poller.Wake),
+	}
+	env.Logs = &resource.Logs{Dir: e.dir, Settings: s, System: e.cnc.System, Workers: env.Workers, Watch: &env.Watch, Report: faults.Report}
+	snd, err := sender.New(sender.Config{
+		Poller: seats[bell.Sender].poller, Settings: s, System: e.cnc.System, Bell: bells[bell.Sender], Ringer: ringer,
+		Emit: func(event sender.Event) { e.conductor.OnSenderEvent(event) }, Error: faults.Report,
+	})
+	if err != nil {
+		return err
+	}
+	rcv, err := receiver.New(receiver.Config{
+		Poller: seats[bell.Receiver].poller, Settings: s, System: e.cnc.System, Bell: bells[bell.Receiver], Ringer: ringer,
+		Emit: func(event receiver.Event) { e.conductor.OnReceiverEvent(event) }, Error: faults.Report,
+		Rand: rand.New(rand.NewPCG(w.Seed, 2)),
+	})
+	if err != nil {
+		return err
+	}
+	e.conductor, err = conductor.New(conductor.Config{
+		Env: env, Poller: seats[bell.Conductor].poller, Bell: bells[bell.Conductor], Network: inject.Wrap(w.Network, s),
+		Lookup: resolver.Lookup, Loss: loss, ToSender: snd.Do, ToReceiver: rcv.Do,
+		Terminate: func() { go e.Close() },
+	})
+	if err != nil {
+		return err
+	}
+	e.onStop(func() error {
+		env.Workers.Stop()
+		return errors.Join(snd.Close(), rcv.Close(), e.conductor.Close())
+	})
+	for slot, duty := range [...]agent.Duty{bell.Conductor: e.conductor, bell.Sender: snd, bell.Receiver: rcv} {
+		seats[slot].duties = append(seats[slot].duties, duty)
+	}
+	if err := errors.Join(e.listen(), e.dir.Share()); err != nil {
+		return err
+	}
+	return e.run()
+}
+
+// makeFiles makes cnc.dat and the loss report.
+func (e *Engine) makeFiles() (_ *lossreport.Writer, err error) {
+	s := e.settings
+	e.cnc, err = cnc.Create(e.dir.Path(), cnc.Params{
+		ToDriverLength: s.CommandBufferLength, ToClientsLength: s.BroadcastBufferLength,
+		CounterValuesLength: s.CountersBufferLength, ErrorLogLength: s.ErrorBufferLength, PageSize: s.FilePageSize,
+		ClientLiveness: s.ClientLivenessTimeout, CounterReuseDelay: s.CounterReuseTimeout, Perm: e.dir.Perm(),
+	}, e.world.Clock.Now().WallMs)
+	if err != nil {
+		return nil, err
+	}
+	e.onStop(e.cnc.Mapping.Unmap)
+	e.cnc.Counters.AppendLabel(int32(counters.ResolutionChanges), ": driverName="+s.ResolverName)
+	e.cnc.Counters.AppendLabel(int32(counters.NameResolverTimeExceeded), ": threshold="+units.FormatDuration(s.ResolverThreshold))
+	length := shm.Align(s.LossReportLength, s.FilePageSize)
+	loss, err := shm.Create(e.dir.Join(lossreport.FileName), length, e.dir.Perm())
+	if err != nil {
+		return nil, err
+	}
+	e.onStop(loss.Unmap)
+	e.cnc.System[counters.BytesMapped].Add(int64(length))
+	return lossreport.NewWriter(loss.Bytes()), loss.Reserve(0, length)
+}
+
+// makeBells gives each agent its bell, where the system has them.
+func (e *Engine) makeBells() (_ bell.Ringer, bells [bell.FirstClient]*bell.Listener, err error) {
+	if e.world.Inline {
+		return bell.Silent{}, bells, nil
+	}
+	for slot := range bell.FirstClient {
+		if err = bell.Create(e.dir.Path(), slot, e.dir.Perm()); errors.Is(err, bell.ErrUnsupported) {
+			return bell.Silent{}, bells, nil
+		} else if err != nil {
+			return nil, bells, err
+		}
+		if bells[slot], err = bell.Listen(e.dir.Path(), slot); err != nil {
+			return nil, bells, err
+		}
+		e.onStop(bells[slot].Close)
+	}
+	board, err := bell.Open(e.dir.Path())
+	if err != nil {
+		return nil, bells, err
+	}
+	e.onStop(board.Close)
+	return board, bells, nil
+}
+
+// listen accepts links. They are the first thing to close, just after the
+// heartbeat has said whether the stop is an orderly one.
+func (e *Engine) listen() error {
+	if e.world.Inline {
+		return nil
+	}
+	server, err := link.Listen(link.ServerConfig{
+		Dir: e.dir.Path(), Perm: e.dir.Perm(), StartTime: e.cnc.StartMs,
+		Linked: e.conductor.OnLinked, Unlinked: e.conductor.OnUnlinked,
+	})
+	if err == nil {
+		e.onStop(server.Close)
+	}
+	return err
+}
+
+// dismantle stops the agents and undoes build.
+func (e *Engine) dismantle() error {
+	e.halt()
+	if e.cnc != nil && !e.killed {
+		e.cnc.SetHeartbeat(cnc.Stopped)
+	}
+	var errs []error
+	for _, undo := range slices.Backward(e.undo) {
+		errs = append(errs, undo())
+	}
+	return errors.Join(errs...)
+}
+
+// Dir returns the driver's directory, as an absolute path.
+func (e *Engine) Dir() string { return e.dir.Path() }
+
+// Done is closed once the driver has stopped.
+func (e *Engine) Done() <-chan struct{} { return e.done }
+
+// Err returns the result of the stop, or nil before it.
+func (e *Engine) Err() error {
+	select {
+	case <-e.done:
+		return e.err
+	default:
+		return nil
+	}
+}
+
+// Shutdown drains until ctx ends, and then stops the driver.
+func (e *Engine) Shutdown(ctx context.Context) error {
+	return e.stop(func() error {
+		begun, drained := e.conductor.Shutdown()
+		e.await(ctx, begun, drained)
+		return errors.Join(e.dismantle(), e.dir.Release(e.settings.DeleteDirOnShutdown))
+	})
+}
+
+// Close is Shutdown within the drain timeout.
+func (e *Engine) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), e.settings.DrainTimeout)
+	defer cancel()
+	return e.Shutdown(ctx)
+}
+
+// Kill stops the driver as a crash would: no client is told, and its files stay.
+func (e *Engine) Kill() error {
+	return e.stop(func() error {
+		e.killed = true
+		return errors.Join(e.dismantle(), e.dir.Abandon())
+	})
+}
+
+func (e *Engine) stop(how func() error) error {
+	e.stopping.Do(func() {
+		e.err = how()
+		close(e.done)
+	})
+	return e.err
+}

@@ -1,0 +1,261 @@
+// Package home looks after the driver's directory: who may use it, that only
+// one driver does, and that nothing but Aeron's own files is ever removed.
+package home
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/bell"
+	"github.com/aeron/aeron/internal/cnc"
+	"github.com/aeron/aeron/internal/link"
+	"github.com/aeron/aeron/internal/lossreport"
+	"github.com/aeron/aeron/internal/shm"
+)
+
+// ErrInUse means that a live driver has the directory.
+var ErrInUse = errors.New("another driver is running")
+
+// The subdirectories that hold logs.
+const (
+	Publications = "publications"
+	Images       = "images"
+)
+
+const (
+	lockName  = "driver.lock"
+	logSuffix = ".logbuffer"
+	noGroup   = -1
+)
+
+var (
+	files          = []string{cnc.FileName, lossreport.FileName, link.SocketName}
+	subdirectories = []string{Publications, Images, bell.DirName}
+)
+
+// Dir is a directory that this driver holds.
+type Dir struct {
+	path  string
+	group int
+	lock  *os.File
+}
+
+// Claim takes the directory at path, making it if need be, and empties it of an
+// earlier driver's files.
+func Claim(ctx context.Context, path string, s *settings.Resolved) (*Dir, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	d := &Dir{path: path}
+	if d.group, err = lookUpGroup(s.Group); err != nil {
+		return nil, err
+	}
+	if err := d.make(s); err != nil {
+		return nil, err
+	}
+	if err := d.takeLock(); err != nil {
+		return nil, err
+	}
+	if err := d.succeed(ctx, s); err != nil {
+		return nil, errors.Join(err, d.dropLock())
+	}
+	if err := d.prepare(); err != nil {
+		return nil, errors.Join(err, d.dropLock())
+	}
+	return d, nil
+}
+
+func lookUpGroup(name string) (int, error) {
+	if name == "" {
+		return noGroup, nil
+	}
+	if id, err := strconv.Atoi(name); err == nil && id >= 0 {
+		return id, nil
+	}
+	group, err := user.LookupGroup(name)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(group.Gid)
+}
+
+func (d *Dir) make(s *settings.Resolved) error {
+	if err := os.MkdirAll(filepath.Dir(d.path), 0o755); err != nil {
+		return err
+	}
+	err := os.Mkdir(d.path, 0o700)
+	if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if s.WarnIfDirExists {
+		s.Logger.Warn("the driver's directory already exists", "dir", d.path)
+	}
+	// A symbolic link must be ours, and so must what it points to.
+	for _, stat := range []func(string) (fs.FileInfo, error){os.Lstat, os.Stat} {
+		info, err := stat(d.path)
+		if err != nil {
+			return err
+		}
+		if owner, foreign := foreignOwner(info); foreign {
+			return fmt.Errorf("%s belongs to user %d, who could read and forge messages: %w; choose a directory of your own, or one that does not exist yet",
+				d.path, owner, fs.ErrPermission)
+		}
+	}
+	return nil
+}
+
+func (d *Dir) takeLock() (err error) {
+	for {
+		d.lock, err = shm.Lock(d.Join(lockName), 0o600)
+		if errors.Is(err, shm.ErrLocked) {
+			return d.inUse()
+		}
+		if err != nil || d.held() {
+			return err
+		}
+		// A driver that was stopping removed the file between our open and our lock.
+		_ = d.lock.Close()
+	}
+}
+
+// held reports whether the locked file is still the one in the directory. It is
+// not if somebody has deleted the directory, perhaps to start a driver there.
+func (d *Dir) held() bool {
+	locked, err := d.lock.Stat()
+	named, namedErr := os.Stat(d.Join(lockName))
+	return err == nil && namedErr == nil && os.SameFile(locked, named)
+}
+
+func (d *Dir) inUse() error {
+	return fmt.Errorf("%w in %s: stop it, or choose another directory", ErrInUse, d.path)
+}
+
+// prepare replaces what an earlier driver left with empty subdirectories.
+func (d *Dir) prepare() error {
+	if err := d.clear(); err != nil {
+		return err
+	}
+	// A directory that also serves some other purpose keeps its permissions.
+	if entries, err := os.ReadDir(d.path); err == nil && len(entries) == 1 {
+		if err := d.restrict(d.path); err != nil {
+			return err
+		}
+	}
+	for _, name := range subdirectories {
+		if err := os.Mkdir(d.Join(name), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		if err := d.restrict(d.Join(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// restrict opens a directory to its owner and the group, which new files inherit.
+func (d *Dir) restrict(path string) error {
+	if d.group == noGroup {
+		return os.Chmod(path, 0o700)
+	}
+	return errors.Join(os.Chown(path, -1, d.group), os.Chmod(path, 0o750|fs.ModeSetgid))
+}
+
+// Path returns the directory's absolute name.
+func (d *Dir) Path() string { return d.path }
+
+// Join returns the name of something in the directory.
+func (d *Dir) Join(name string) string { return filepath.Join(d.path, name) }
+
+// LogPath returns the name of a log in [Publications] or [Images].
+func (d *Dir) LogPath(subdirectory string, id int64) string {
+	return filepath.Join(d.path, subdirectory, strconv.FormatInt(id, 10)+logSuffix)
+}
+
+// Perm returns the permissions for the driver's files.
+func (d *Dir) Perm() fs.FileMode {
+	if d.group == noGroup {
+		return 0o600
+	}
+	return 0o660
+}
+
+// Share gives the group, if there is one, the files at the top of the directory.
+func (d *Dir) Share() error {
+	if d.group == noGroup {
+		return nil
+	}
+	for _, name := range files {
+		if err := unlessMissing(os.Lchown(d.Join(name), -1, d.group)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Abandon lets go of the directory as the death of the process would.
+func (d *Dir) Abandon() error { return d.lock.Close() }
+
+// Release deletes the logs and lets go of the directory. With all set it also
+// deletes the driver's other files, and the directory if that leaves it empty.
+func (d *Dir) Release(all bool) error {
+	switch {
+	case !d.held():
+		return d.Abandon()
+	case !all:
+		return errors.Join(d.empty(Publications), d.empty(Images), d.Abandon())
+	}
+	err := errors.Join(d.clear(), d.dropLock())
+	_ = os.Remove(d.path) // fails, rightly, if other files are there
+	return err
+}
+
+func (d *Dir) clear() error {
+	var errs []error
+	for _, name := range files {
+		errs = append(errs, unlessMissing(os.Remove(d.Join(name))))
+	}
+	for _, name := range subdirectories {
+		if err := d.empty(name); err != nil {
+			return err
+		}
+		_ = os.Remove(d.Join(name)) // fails, rightly, if other files are there
+	}
+	return errors.Join(errs...)
+}
+
+// empty removes the logs or bells in a subdirectory.
+func (d *Dir) empty(subdirectory string) error {
+	path := d.Join(subdirectory)
+	info, err := os.Lstat(path)
+	if err != nil {
+		return unlessMissing(err)
+	}
+	if _, foreign := foreignOwner(info); foreign || !info.IsDir() {
+		return fmt.Errorf("%s is in the way: the driver needs that name for a directory of its own", path)
+	}
+	entries, err := os.ReadDir(path)
+	errs := []error{err}
+	for _, entry := range entries {
+		number, isLog := strings.CutSuffix(entry.Name(), logSuffix)
+		if _, err := strconv.ParseInt(number, 10, 64); err == nil && (isLog || entry.Type() == fs.ModeNamedPipe) {
+			errs = append(errs, unlessMissing(os.Remove(filepath.Join(path, entry.Name()))))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

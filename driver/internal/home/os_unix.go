@@ -1,0 +1,22 @@
+//go:build unix
+
+package home
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+// foreignOwner returns a file's owner, and whether that is another user.
+func foreignOwner(info fs.FileInfo) (uid int, foreign bool) {
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		uid = int(stat.Uid)
+	}
+	return uid, uid != os.Geteuid()
+}
+
+// dropLock removes the lock file while it is still locked, so that it is never
+// the next driver's file that goes.
+func (d *Dir) dropLock() error { return errors.Join(os.Remove(d.Join(lockName)), d.lock.Close()) }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/aeron/aeron/driver/internal/agent"
 	"github.com/aeron/aeron/driver/internal/engine"
 	"github.com/aeron/aeron/driver/internal/home"
 	"github.com/aeron/aeron/driver/internal/pubs"
@@ -27,6 +28,11 @@ var (
 	// ErrStopped is returned by [Driver.DoWork] once the driver has stopped.
 	ErrStopped = engine.ErrStopped
 )
+
+// SpareProcs is the GOMAXPROCS from which the driver's goroutines sleep and wake
+// fastest. A program that only runs a driver should raise it to this, however few
+// cores it has.
+const SpareProcs = agent.SpareProcs
 
 // Driver is a running media driver. Its methods are safe for any goroutine.
 type Driver struct {
@@ -94,6 +100,6 @@ func (d *Driver) Shutdown(ctx context.Context) error { return d.engine.Shutdown(
 // Close is Shutdown with a deadline of Config.DrainTimeout.
 func (d *Driver) Close() error { return d.engine.Close() }
 
-// Kill stops the driver as if its process had died: nothing drains, and its files
+// Abort stops the driver as if its process had died: nothing drains, and its files
 // stay where they are. It is for testing how a program copes with that.
-func (d *Driver) Kill() error { return d.engine.Kill() }
+func (d *Driver) Abort() error { return d.engine.Abort() }

@@ -55,7 +55,7 @@ type Engine struct {
 
 	stepping sync.Mutex // in invoker mode
 	halted   bool       // under stepping
-	killed   bool
+	aborted  bool
 
 	stopping sync.Once
 	done     chan struct{}
@@ -207,7 +207,7 @@ func (e *Engine) listen() error {
 // dismantle stops the agents and undoes build.
 func (e *Engine) dismantle() error {
 	e.halt()
-	if e.cnc != nil && !e.killed {
+	if e.cnc != nil && !e.aborted {
 		e.cnc.SetHeartbeat(cnc.Stopped)
 	}
 	var errs []error
@@ -249,10 +249,10 @@ func (e *Engine) Close() error {
 	return e.Shutdown(ctx)
 }
 
-// Kill stops the driver as a crash would: no client is told, and its files stay.
-func (e *Engine) Kill() error {
+// Abort stops the driver as a crash would: no client is told, and its files stay.
+func (e *Engine) Abort() error {
 	return e.stop(func() error {
-		e.killed = true
+		e.aborted = true
 		return errors.Join(e.dismantle(), e.dir.Abandon())
 	})
 }

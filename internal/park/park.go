@@ -20,9 +20,8 @@ const (
 
 	// A ring that is owed can be missed: see logbuf.Waiters. Looking on for
 	// settle makes that all but impossible, and the backstop makes it harmless.
-	settle        = 2 * time.Microsecond
-	firstBackstop = 10 * time.Millisecond
-	lastBackstop  = 4 * time.Second
+	settle       = 2 * time.Microsecond
+	lastBackstop = 4 * time.Second
 
 	// Where nobody rings, the period grows with the wait and with the number of
 	// such sleepers in the process, which bounds both delay and processor time.
@@ -31,6 +30,10 @@ const (
 	pollPerPeer = 100 * time.Microsecond
 	lastPoll    = 100 * time.Millisecond
 )
+
+// Backstop is how long a goroutine that is sure to be rung first sleeps before it
+// looks anyway. It is a variable so that a test can show that no ring is missed.
+var Backstop = 10 * time.Millisecond
 
 var (
 	polling atomic.Int64 // goroutines asleep with nobody to ring them
@@ -144,7 +147,7 @@ func (s *Spot) keepTrying(try func() bool, period time.Duration) bool {
 
 func (s *Spot) sleep(ctx context.Context, start time.Duration) error {
 	t := now()
-	period := min(max(4*(t-start), firstBackstop), lastBackstop)
+	period := max(min(4*(t-start), lastBackstop), Backstop)
 	if s.unrung {
 		peers := time.Duration(polling.Add(1))
 		defer polling.Add(-1)

@@ -1,0 +1,145 @@
+package aeron_test
+
+import (
+	"context"
+	"runtime/pprof"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/aeron/aeron"
+	"github.com/aeron/aeron/driver"
+)
+
+func TestSendSaysWhatItWaitedFor(t *testing.T) {
+	bothKinds(t, func(w *world, exclusive bool) {
+		c := w.connect()
+		pub := w.publish(c, ipc, exclusive)
+		_, err := pub.Send(w.briefly(), []byte("lost"))
+		w.fails(err, context.DeadlineExceeded)
+		w.fails(err, aeron.ErrNotConnected, "no subscriber")
+		w.fails(pub.WaitConnected(w.briefly()), aeron.ErrNotConnected, "no subscriber")
+
+		sub := w.subscribe(c, ipc)
+		n := w.fill(pub)
+		_, err = pub.Send(w.briefly(), []byte("lost"))
+		w.fails(err, context.DeadlineExceeded)
+		w.fails(err, aeron.ErrBackPressured)
+		w.fails(pub.Flush(w.briefly()), context.DeadlineExceeded, "not delivered")
+
+		sent := background(func() error { _, err := pub.Send(w.ctx, []byte("last")); return err })
+		w.expect(sub, append(slices.Repeat([]string{"fill"}, n), "last")...)
+		w.ok(sent())
+		w.ok(pub.Flush(w.ctx))
+		w.fails(sub.Receive(w.briefly(), new(aeron.Message)), context.DeadlineExceeded)
+	})
+}
+
+func TestFlushWhenTheSubscriberLeaves(t *testing.T) {
+	bothKinds(t, func(w *world, exclusive bool) {
+		for _, reads := range []bool{true, false} {
+			pub, sub := w.pair(exclusive)
+			w.send(pub, "only")
+			flushed := background(func() error { return pub.Flush(w.ctx) })
+			if reads {
+				w.expect(sub, "only")
+			}
+			w.ok(sub.Close())
+			if reads {
+				w.ok(flushed())
+				w.eventually("it has left", func() bool { return !pub.IsConnected() })
+				w.ok(pub.Flush(w.ctx))
+			} else {
+				w.fails(flushed(), aeron.ErrNotConnected, "64 bytes are not delivered")
+			}
+			w.ok(pub.Close())
+		}
+	})
+}
+
+func TestCloseWakesEveryWaiter(t *testing.T) {
+	w := newWorld(t)
+	c := w.connect()
+	lonely, err := c.AddPublication(w.ctx, ipc, streamID+1)
+	w.ok(err)
+	silent, err := c.AddSubscription(w.ctx, ipc, streamID+2)
+	w.ok(err)
+	w.subscribe(c, ipc)
+	full := w.publish(c, ipc, false)
+	w.fill(full)
+
+	var waits []func() error
+	for range 3 {
+		waits = append(waits,
+			background(func() error { return lonely.WaitConnected(w.ctx) }),
+			background(func() error { return silent.Receive(w.ctx, new(aeron.Message)) }),
+			background(func() error { return full.Flush(w.ctx) }),
+			background(func() error { _, err := full.Send(w.ctx, nil); return err }))
+	}
+	time.Sleep(20 * time.Millisecond) // most of them are asleep by now; either way is right
+	w.ok(c.Close())
+	for _, wait := range waits {
+		w.fails(wait(), aeron.ErrClosed)
+	}
+}
+
+func TestThousandSleepersNeedFewThreads(t *testing.T) {
+	w := newWorld(t)
+	c := w.connect()
+	pub := w.publish(w.connect(), ipc, true)
+	const sleepers = 1000
+	subs := make([]*aeron.Subscription, sleepers)
+	for i := range subs {
+		subs[i] = w.subscribe(c, ipc)
+	}
+	before := pprof.Lookup("threadcreate").Count()
+	var running sync.WaitGroup
+	for _, sub := range subs {
+		running.Go(func() {
+			var m aeron.Message
+			if err := sub.Receive(w.ctx, &m); err != nil || string(m.Data) != "wake" {
+				t.Error(m, err)
+			}
+		})
+	}
+	time.Sleep(100 * time.Millisecond)
+	if grown := pprof.Lookup("threadcreate").Count() - before; grown > sleepers/10 {
+		t.Errorf("%d more threads", grown)
+	}
+	w.send(pub, "wake")
+	running.Wait()
+}
+
+func TestInvokerRunsOnOneGoroutine(t *testing.T) {
+	w := newWorldWith(t, driver.Config{ThreadingMode: driver.Invoker})
+	c := w.connectWith(aeron.Config{UseInvoker: true})
+	until := func(what string, done func() bool) {
+		w.eventually(what, func() bool {
+			w.driver.DoWork()
+			_, err := c.DoWork()
+			w.ok(err)
+			return done()
+		})
+	}
+	joined := false // unguarded, for the callback runs from DoWork
+	adding := c.AsyncAddSubscriptionWith(ipc, streamID, aeron.SubscriptionConfig{OnAvailableImage: func(*aeron.Image) { joined = true }})
+	pending := c.AsyncAddPublication(ipc, streamID)
+	if _, done, _ := pending.Poll(); done {
+		t.Fatal("done before anybody worked")
+	}
+	until("the image is there", func() bool { return joined })
+	pub, err := pending.Wait(w.ctx)
+	w.ok(err)
+	sub, err := adding.Wait(w.ctx)
+	w.ok(err)
+	until("the offer is taken", func() bool { _, err := pub.Offer([]byte("hi")); return err == nil })
+	w.expect(sub, "hi")
+}
+
+func TestBlockingCallsDriveAnInvokerClient(t *testing.T) {
+	w := newWorld(t)
+	sub := w.subscribe(w.connectWith(aeron.Config{UseInvoker: true}), ipc)
+	w.send(w.publish(w.connect(), ipc, true), "hi")
+	w.expect(sub, "hi")
+}

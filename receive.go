@@ -119,3 +119,8 @@ func (s *Subscription) Messages(ctx context.Context) iter.Seq2[Message, error] {
 		}
 	}
 }
+
+// TryReceive is [Subscription.Receive] without the wait: it reports whether it
+// has put a message in m. It lets a reader finish a batch, such as by flushing
+// its output, before it blocks.
+func (s *Subscription) TryReceive(m *Message) (bool, error) { return s.take(m) }

@@ -56,6 +56,9 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 no driver is running.`,
 	cobra.CheckErr(root.MarkPersistentFlagDirname("dir"))
 	root.AddGroup(&cobra.Group{ID: groupRun, Title: "Run:"}, &cobra.Group{ID: groupObserve, Title: "Observe:"})
 	root.AddCommand(
+		newDriverCommand(),
+		newPubCommand(g),
+		newSubCommand(g),
 		newStopCommand(g),
 		newStreamsCommand(g),
 		newTopCommand(g),

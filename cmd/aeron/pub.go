@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/aeron/aeron"
+)
+
+func newPubCommand(g *globals) *cobra.Command {
+	var f streamFlags
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "pub",
+		Short: "Publish standard input, a message per line",
+		Long: `Publish standard input, a message per line. Only the line feed is left out, so "aeron sub" gives back the same bytes.
+
+It waits for a subscriber, and for another if all of them leave. It exits once the subscribers have everything,
+and fails if the last one has left without it.`,
+		GroupID: groupRun,
+		Example: `  echo hello | aeron pub
+  tail -f app.log | aeron pub --channel 'aeron:udp?endpoint=loghost:40123' --stream 7
+  aeron pub --binary < backup.tar`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			client, err := f.connect(cmd, g)
+			if err != nil {
+				return err
+			}
+			defer client.Close()
+			pub, err := client.AddExclusivePublication(ctx, f.channel, f.stream)
+			if err != nil {
+				return err
+			}
+			if err := awaitSubscriber(cmd, pub, timeout); err != nil {
+				return err
+			}
+			// A read of standard input cannot be cancelled, so it is left behind.
+			done := make(chan error, 1)
+			go func() { done <- publish(ctx, pub, cmd.InOrStdin(), &f) }()
+			select {
+			case err = <-done:
+				return err
+			case <-client.Done():
+				return client.Err()
+			case <-ctx.Done():
+				return errors.New("interrupted before all the input was delivered")
+			}
+		},
+	}
+	f.register(cmd)
+	cmd.Flags().DurationVar(&timeout, "timeout", 0, "fail if no subscriber comes in this time, such as 10s (default: wait for ever)")
+	return cmd
+}
+
+// awaitSubscriber waits for a connection, and says why if it is slow to come.
+func awaitSubscriber(cmd *cobra.Command, pub *aeron.ExclusivePublication, timeout time.Duration) error {
+	const patience = 3 * time.Second
+	ctx := cmd.Context()
+	if timeout != 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	brief, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := pub.WaitConnected(brief)
+	if !interrupted(brief, err) || ctx.Err() != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "%s: still waiting: %s\n", cmd.CommandPath(), printable(strings.TrimPrefix(err.Error(), brief.Err().Error()+": ")))
+	return pub.WaitConnected(ctx)
+}
+
+// publish sends all of in, and waits for its delivery. A fault in the input is
+// reported after the messages before it have been delivered.
+func publish(ctx context.Context, pub *aeron.ExclusivePublication, in io.Reader, f *streamFlags) error {
+	const readLength = 64 << 10
+	limits := messageLimits{pub.MaxPayloadLength(), pub.MaxMessageLength()}
+	var (
+		input          []byte
+		batch          [][]byte
+		sent           int
+		readErr, fault error
+	)
+	for readErr == nil && fault == nil {
+		seen := len(input)
+		input = slices.Grow(input, readLength)
+		var n int
+		n, readErr = in.Read(input[seen:cap(input)])
+		input = input[:seen+n]
+
+		rest := input
+		for batch = batch[:0]; ; seen = 0 {
+			var msg []byte
+			if msg, n, fault = f.cut(rest, seen, readErr == io.EOF, limits); n == 0 {
+				break
+			}
+			batch, rest = append(batch, msg), rest[n:]
+		}
+		if err := sendAll(ctx, pub, batch); err != nil {
+			return err
+		}
+		if sent += len(batch); len(batch) > 0 {
+			input = append(input[:0], rest...)
+		}
+	}
+	if fault != nil {
+		readErr = fmt.Errorf("message %d: %w", sent+1, fault)
+	} else if readErr == io.EOF {
+		readErr = nil
+	}
+	return errors.Join(readErr, pub.Flush(ctx))
+}
+
+func sendAll(ctx context.Context, pub *aeron.ExclusivePublication, msgs [][]byte) error {
+	for len(msgs) > 0 {
+		n, _, err := pub.OfferBatch(msgs)
+		if aeron.Retryable(err) {
+			n = 1
+			_, err = pub.Send(ctx, msgs[0])
+		}
+		if err != nil {
+			return err
+		}
+		msgs = msgs[n:]
+	}
+	return nil
+}

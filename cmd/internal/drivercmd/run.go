@@ -1,0 +1,64 @@
+package drivercmd
+
+import (
+	"context"
+	"errors"
+	"os"
+	"runtime"
+
+	"github.com/aeron/aeron/driver"
+	"github.com/aeron/aeron/idle"
+)
+
+// Hooks are told of a driver's progress. Either may be nil.
+type Hooks struct {
+	Started  func(dir string) // clients can connect
+	Stopping func()
+}
+
+// Run launches a driver and keeps it until ctx is done or a client stops it. It
+// returns once the driver has drained and closed. cfg must have a Logger.
+func Run(ctx context.Context, cfg driver.Config, hooks Hooks) error {
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < driver.SpareProcs {
+		runtime.GOMAXPROCS(driver.SpareProcs)
+	}
+	d, err := driver.Launch(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	if hooks.Started != nil {
+		hooks.Started(d.Dir())
+	}
+	if cfg.ThreadingMode == driver.Invoker {
+		invoke(ctx, d, cfg)
+	} else {
+		select {
+		case <-ctx.Done():
+		case <-d.Done():
+		}
+	}
+	if hooks.Stopping != nil {
+		hooks.Stopping()
+	}
+	// Receivers that were too slow are worth a warning, but the stop itself has worked.
+	if err = d.Close(); errors.Is(err, driver.ErrUndelivered) {
+		cfg.Logger.Warn(err.Error())
+		return nil
+	}
+	return err
+}
+
+// invoke is the program that drives a driver in Invoker mode, until it stops or ctx is done.
+func invoke(ctx context.Context, d *driver.Driver, cfg driver.Config) {
+	strategy, _ := cfg.SharedIdle.Strategy() // Launch has checked it
+	if strategy == nil {
+		strategy = idle.NewBackoff()
+	}
+	for ctx.Err() == nil {
+		work, err := d.DoWork()
+		if err != nil {
+			return // Close says why
+		}
+		strategy.Idle(work)
+	}
+}

@@ -43,7 +43,7 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 	_, err := aeron.Connect(w.ctx, aeron.Config{ClientName: strings.Repeat("n", 101)})
 	w.fails(err, nil, "ClientName")
 	c := w.connect()
-	_, err = c.AddPublication(w.ctx, "aeron:ipc?term-lenght=64k", streamID)
+	_, err = c.AddPublication(w.ctx, "aeron:ipc?term_length=64k", streamID)
 	w.fails(err, nil, "term-length")
 	_, err = c.AddCounter(w.ctx, 1001, make([]byte, 113), "")
 	w.fails(err, nil, "112")
@@ -68,7 +68,7 @@ func TestAbandonedAddLeavesNothing(t *testing.T) {
 		}
 	}
 	// A subscription that had been left behind would hold this back for ever.
-	sub := w.subscribe(c, ipc)
+	sub := w.subscribe(c)
 	for range 2000 {
 		w.send(pub, "on")
 		w.expect(sub, "on")

@@ -102,7 +102,7 @@ func (e *DriverError) Error() string { return fmt.Sprintf("%s (%v)", e.Message, 
 
 // requestError gives a failed request's error its public form.
 func requestError(what string, err error) error {
-	if refusal, ok := errors.AsType[*client.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*client.RefusalError](err); ok {
 		err = &DriverError{ErrorCode(refusal.Code), refusal.Message}
 	}
 	return fmt.Errorf("%s: %w", what, err)

@@ -87,9 +87,9 @@ func (w *world) connectWith(cfg aeron.Config) *aeron.Client {
 	return c
 }
 
-func (w *world) subscribe(c *aeron.Client, channel string) *aeron.Subscription {
+func (w *world) subscribe(c *aeron.Client) *aeron.Subscription {
 	w.Helper()
-	sub, err := c.AddSubscription(w.ctx, channel, streamID)
+	sub, err := c.AddSubscription(w.ctx, ipc, streamID)
 	w.ok(err)
 	return sub
 }
@@ -126,7 +126,7 @@ func (w *world) publish(c *aeron.Client, channel string, exclusive bool) (pub pu
 // pair returns a connected publication and subscription, of two clients.
 func (w *world) pair(exclusive bool) (publisher, *aeron.Subscription) {
 	w.Helper()
-	sub := w.subscribe(w.connect(), ipc)
+	sub := w.subscribe(w.connect())
 	pub := w.publish(w.connect(), ipc, exclusive)
 	w.ok(pub.WaitConnected(w.ctx))
 	w.eventually("there is an image", sub.IsConnected)

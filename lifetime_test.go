@@ -21,7 +21,7 @@ func TestCloseUnderAHandler(t *testing.T) {
 		bothKinds(t, func(w *world, exclusive bool) {
 			pub, other := w.pair(exclusive)
 			c := w.connect()
-			sub := w.subscribe(c, ipc)
+			sub := w.subscribe(c)
 			w.eventually("it has joined", sub.IsConnected)
 			w.send(pub, "precious", "unread")
 			closer := io.Closer(sub)
@@ -83,7 +83,7 @@ func TestCloseUnderAClaim(t *testing.T) {
 // Whatever Close interrupts, nothing faults, and every message that was accepted arrives.
 func TestCloseRacesWithOffers(t *testing.T) {
 	bothKinds(t, func(w *world, exclusive bool) {
-		sub := w.subscribe(w.connect(), ipc)
+		sub := w.subscribe(w.connect())
 		rng := rand.New(rand.NewPCG(1, 2))
 		for round := range 30 {
 			c := w.connect()
@@ -118,7 +118,7 @@ func TestCloseRacesWithOffers(t *testing.T) {
 func TestClosedHandlesStayHarmless(t *testing.T) {
 	w := newWorld(t)
 	c := w.connect()
-	sub := w.subscribe(c, ipc)
+	sub := w.subscribe(c)
 	pub, err := c.AddPublication(w.ctx, ipc, streamID)
 	w.ok(err)
 	counter, err := c.AddCounter(w.ctx, 1001, nil, "kept")
@@ -201,7 +201,7 @@ func TestRejectTellsThePublisher(t *testing.T) {
 	w := newWorld(t)
 	complaints := make(chan aeron.PublicationError, 1)
 	pub := w.publish(w.connectWith(aeron.Config{OnPublicationError: func(e aeron.PublicationError) { complaints <- e }}), ipc, false)
-	sub := w.subscribe(w.connect(), ipc)
+	sub := w.subscribe(w.connect())
 	w.eventually("it has joined", sub.IsConnected)
 	img := sub.ImageBySessionID(pub.SessionID())
 	w.ok(img.Reject(w.ctx, "wrong schema"))
@@ -218,7 +218,7 @@ func TestSlowUntetheredSubscriberIsToldOfItsGap(t *testing.T) {
 	})
 	c := w.connect()
 	reasons := make(chan aeron.ImageReason, 100)
-	fast := w.subscribe(c, ipc)
+	fast := w.subscribe(c)
 	slow, err := c.AddSubscriptionWith(w.ctx, ipc+"|tether=false", streamID,
 		aeron.SubscriptionConfig{OnUnavailableImage: func(img *aeron.Image) { reasons <- img.Reason() }})
 	w.ok(err)

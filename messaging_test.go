@@ -107,7 +107,7 @@ func TestImagePolls(t *testing.T) {
 func TestImagesArePolledFairly(t *testing.T) {
 	w := newWorld(t)
 	c := w.connect()
-	sub := w.subscribe(c, ipc)
+	sub := w.subscribe(c)
 	const publishers = 5
 	for range publishers {
 		w.send(w.publish(c, ipc, true), "1", "2", "3", "4")

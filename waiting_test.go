@@ -21,7 +21,7 @@ func TestSendSaysWhatItWaitedFor(t *testing.T) {
 		w.fails(err, aeron.ErrNotConnected, "no subscriber")
 		w.fails(pub.WaitConnected(w.briefly()), aeron.ErrNotConnected, "no subscriber")
 
-		sub := w.subscribe(c, ipc)
+		sub := w.subscribe(c)
 		n := w.fill(pub)
 		_, err = pub.Send(w.briefly(), []byte("lost"))
 		w.fails(err, context.DeadlineExceeded)
@@ -65,7 +65,7 @@ func TestCloseWakesEveryWaiter(t *testing.T) {
 	w.ok(err)
 	silent, err := c.AddSubscription(w.ctx, ipc, streamID+2)
 	w.ok(err)
-	w.subscribe(c, ipc)
+	w.subscribe(c)
 	full := w.publish(c, ipc, false)
 	w.fill(full)
 
@@ -91,7 +91,7 @@ func TestThousandSleepersNeedFewThreads(t *testing.T) {
 	const sleepers = 1000
 	subs := make([]*aeron.Subscription, sleepers)
 	for i := range subs {
-		subs[i] = w.subscribe(c, ipc)
+		subs[i] = w.subscribe(c)
 	}
 	before := pprof.Lookup("threadcreate").Count()
 	var running sync.WaitGroup
@@ -116,8 +116,9 @@ func TestInvokerRunsOnOneGoroutine(t *testing.T) {
 	c := w.connectWith(aeron.Config{UseInvoker: true})
 	until := func(what string, done func() bool) {
 		w.eventually(what, func() bool {
-			w.driver.DoWork()
-			_, err := c.DoWork()
+			_, err := w.driver.DoWork()
+			w.ok(err)
+			_, err = c.DoWork()
 			w.ok(err)
 			return done()
 		})
@@ -139,7 +140,7 @@ func TestInvokerRunsOnOneGoroutine(t *testing.T) {
 
 func TestBlockingCallsDriveAnInvokerClient(t *testing.T) {
 	w := newWorld(t)
-	sub := w.subscribe(w.connectWith(aeron.Config{UseInvoker: true}), ipc)
+	sub := w.subscribe(w.connectWith(aeron.Config{UseInvoker: true}))
 	w.send(w.publish(w.connect(), ipc, true), "hi")
 	w.expect(sub, "hi")
 }

@@ -27,10 +27,10 @@ type attachment struct {
 	listener *bell.Listener
 }
 
-// notYet is a reason for having no driver that one which is starting would cure.
-type notYet string
+// notYetError is a reason for having no driver that one which is starting would cure.
+type notYetError string
 
-func (n notYet) Error() string { return string(n) }
+func (n notYetError) Error() string { return string(n) }
 
 const retryPeriod = 5 * time.Millisecond
 
@@ -38,10 +38,10 @@ const retryPeriod = 5 * time.Millisecond
 func attach(parent context.Context, cfg *Config) (*attachment, error) {
 	ctx, cancel := context.WithTimeout(parent, cfg.DriverTimeout)
 	defer cancel()
-	var cause notYet
+	var cause notYetError
 	for {
 		a, err := tryAttach(ctx, cfg)
-		var now notYet
+		var now notYetError
 		if !errors.As(err, &now) {
 			return a, err
 		}
@@ -52,7 +52,7 @@ func attach(parent context.Context, cfg *Config) (*attachment, error) {
 		if sleep(ctx, retryPeriod) {
 			continue
 		}
-		err = fmt.Errorf("%w in %s: %v; start one with `aeron driver`, or set AERON_DIR to the directory of yours",
+		err = fmt.Errorf("%w in %s: %w; start one with `aeron driver`, or set AERON_DIR to the directory of yours",
 			ErrNoDriver, cfg.Dir, cause)
 		if parent.Err() != nil {
 			err = fmt.Errorf("%w (%w)", err, parent.Err())
@@ -74,9 +74,9 @@ func tryAttach(ctx context.Context, cfg *Config) (*attachment, error) {
 	file, err := cnc.Open(cfg.Dir, true)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, notYet("there is no " + cnc.FileName)
+		return nil, notYetError("there is no " + cnc.FileName)
 	case errors.Is(err, cnc.ErrNotReady):
-		return nil, notYet("its " + cnc.FileName + " was never finished")
+		return nil, notYetError("its " + cnc.FileName + " was never finished")
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("aeron: %w; run as the driver's user, or have it share its directory with a group of yours", err)
 	case err != nil:
@@ -93,7 +93,7 @@ func tryAttach(ctx context.Context, cfg *Config) (*attachment, error) {
 
 func (a *attachment) join(ctx context.Context, cfg *Config) (err error) {
 	if a.file.Heartbeat() == cnc.Stopped {
-		return notYet("its driver has shut down")
+		return notYetError("its driver has shut down")
 	}
 	if a.events, err = broadcast.NewReceiver(a.file.ToClients); err != nil {
 		return fmt.Errorf("aeron: %w", err)
@@ -107,11 +107,11 @@ func (a *attachment) join(ctx context.Context, cfg *Config) (err error) {
 	case errors.Is(err, link.ErrVersion), errors.Is(err, fs.ErrNotExist):
 		return a.probe(ctx)
 	case err != nil && ctx.Err() != nil:
-		return notYet("its driver does not answer")
+		return notYetError("its driver does not answer")
 	case err != nil:
-		return notYet(fmt.Sprintf("its driver has died (%v)", err))
+		return notYetError(fmt.Sprintf("its driver has died (%v)", err))
 	case a.link.StartTime != a.file.StartMs || a.file.Mapping.Replaced():
-		return notYet("its driver is being replaced")
+		return notYetError("its driver is being replaced")
 	case a.link.Slot == bell.None:
 		return nil
 	}
@@ -133,16 +133,16 @@ func (a *attachment) probe(ctx context.Context) error {
 	if commands.Empty() {
 		keepalive := command.Command{Type: command.ClientKeepalive, ClientID: a.id}
 		if err := commands.Write(int32(keepalive.Type), keepalive.Append(nil)); err != nil {
-			return notYet(err.Error())
+			return notYetError(err.Error())
 		}
 	}
 	for !commands.Empty() && a.file.Heartbeat() == heartbeat {
 		if a.file.Mapping.Replaced() || !sleep(ctx, time.Millisecond) {
-			return notYet("its driver has died, or does not answer")
+			return notYetError("its driver has died, or does not answer")
 		}
 	}
 	if a.file.Heartbeat() == cnc.Stopped {
-		return notYet("its driver has shut down")
+		return notYetError("its driver has shut down")
 	}
 	return nil
 }

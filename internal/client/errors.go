@@ -16,10 +16,10 @@ var (
 	ErrNoReply       = errors.New("aeron: the driver did not reply")
 )
 
-// Refusal is the driver's answer to a command that it would not carry out.
-type Refusal struct {
+// RefusalError is the driver's answer to a command that it would not carry out.
+type RefusalError struct {
 	Code    command.ErrorCode
 	Message string
 }
 
-func (r *Refusal) Error() string { return fmt.Sprintf("%s (%v)", r.Message, r.Code) }
+func (r *RefusalError) Error() string { return fmt.Sprintf("%s (%v)", r.Message, r.Code) }

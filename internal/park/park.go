@@ -149,9 +149,9 @@ func (s *Spot) sleep(ctx context.Context, start time.Duration) error {
 	t := now()
 	period := max(min(4*(t-start), lastBackstop), Backstop)
 	if s.unrung {
-		peers := time.Duration(polling.Add(1))
+		peers := polling.Add(1)
 		defer polling.Add(-1)
-		period = min(max((t-start)/8, firstPoll), max(lonePoll, peers*pollPerPeer), lastPoll)
+		period = min(max((t-start)/8, firstPoll), max(lonePoll, time.Duration(peers)*pollPerPeer), lastPoll)
 	}
 	// A timer that is due soon enough is left running: setting one can cost the
 	// wake-up of another thread.

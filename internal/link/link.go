@@ -47,11 +47,11 @@ type greeting[T any] struct {
 // ErrVersion is returned by [Dial] when the driver speaks another version.
 var ErrVersion = errors.New("the driver's link is of another version")
 
-func send[T any](c net.Conn, body T) error {
+func send[T any](c io.Writer, body T) error {
 	return binary.Write(c, binary.LittleEndian, greeting[T]{version, body})
 }
 
-func receive[T any](c net.Conn) (body T, err error) {
+func receive[T any](c io.Reader) (body T, err error) {
 	var v uint32
 	if err := binary.Read(c, binary.LittleEndian, &v); err != nil {
 		return body, err

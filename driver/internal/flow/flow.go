@@ -84,6 +84,7 @@ func (c *Control) find(id int64) *Receiver {
 }
 
 // OnStatus takes an ordinary status message that reports position, when data has been sent up to sent.
+// The receiver must be near enough to be repaired, for the group will wait for it.
 func (c *Control) OnStatus(s wire.Status, position, sent int64, from netip.AddrPort, now clock.Mono) {
 	r := c.find(s.ReceiverID)
 	if r == nil {
@@ -100,14 +101,12 @@ func (c *Control) OnStatus(s wire.Status, position, sent int64, from netip.AddrP
 		c.Remove(s.ReceiverID)
 		return
 	}
-	edge := position + int64(s.Window)
-	// A newcomer that is more than a window behind the group would only stall it.
-	if !r.tracked && c.eligible(s.GroupTag) && (c.tracked == 0 || edge >= c.lowestEdge()-int64(s.Window)) {
+	if !r.tracked && c.eligible(s.GroupTag) {
 		r.tracked, c.holdUntil = true, 0
 	}
 	c.update()
 	if c.tracked == 0 && c.quorate() {
-		c.limit = max(c.limit, edge)
+		c.limit = max(c.limit, position+int64(s.Window))
 	}
 }
 

@@ -82,7 +82,7 @@ func TestMinFollowsTheSlowest(t *testing.T) {
 	s.expect(1400, false)
 }
 
-func TestMinDropsTheSilentAndIgnoresLateComers(t *testing.T) {
+func TestMinDropsTheSilentAndWaitsForLateComers(t *testing.T) {
 	s := newStory(t, Config{Strategy: Min})
 	s.hear(1, 0)
 	s.hear(2, 0)
@@ -91,10 +91,8 @@ func TestMinDropsTheSilentAndIgnoresLateComers(t *testing.T) {
 	s.expect(1000, true)
 	s.pass(1)
 	s.expect(6000, true)
-	s.hear(3, 100)
-	s.expect(6000, true)
-	s.hear(3, 4500)
-	s.expect(5500, true)
+	s.hear(3, 3000)
+	s.expect(4000, true)
 }
 
 func TestTaggedFollowsOnlyItsGroup(t *testing.T) {

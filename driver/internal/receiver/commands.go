@@ -2,6 +2,7 @@ package receiver
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/aeron/aeron/driver/internal/netimage"
@@ -42,8 +43,8 @@ func (c CloseEndpoint) apply(r *Receiver) {
 }
 
 func (e *endpoint) eachImage(f func(*image)) {
-	for _, s := range e.streams {
-		for m := range s.images {
+	for _, id := range slices.Sorted(maps.Keys(e.streams)) {
+		for m := range e.streams[id].images.Backward() {
 			f(m)
 		}
 	}
@@ -134,7 +135,7 @@ func (c Unsubscribe) apply(r *Receiver) {
 	if s.interests--; s.interests == 0 {
 		clear(s.barred)
 	}
-	for m := range s.images {
+	for m := range s.images.All() {
 		if !e.wants(m.stream) {
 			m.Deactivate(r.now.Mono)
 			e.retire(m)

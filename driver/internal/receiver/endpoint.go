@@ -7,6 +7,7 @@ import (
 
 	"github.com/aeron/aeron/driver/internal/agent"
 	"github.com/aeron/aeron/driver/internal/netimage"
+	"github.com/aeron/aeron/driver/internal/roster"
 	"github.com/aeron/aeron/driver/internal/udp"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/wire"
@@ -47,7 +48,7 @@ type endpoint struct {
 // stream is what an endpoint keeps for one stream id while it has subscribers or images.
 type stream struct {
 	interests int
-	images    map[*image]struct{}
+	images    roster.Set[*image]
 	barred    map[int32]struct{} // sessions that may not rejoin
 }
 
@@ -60,14 +61,14 @@ type hold struct {
 func (e *endpoint) stream(id int32) *stream {
 	s := e.streams[id]
 	if s == nil {
-		s = &stream{images: map[*image]struct{}{}, barred: map[int32]struct{}{}}
+		s = &stream{barred: map[int32]struct{}{}}
 		e.streams[id] = s
 	}
 	return s
 }
 
 func (e *endpoint) tidy(id int32) {
-	if s := e.streams[id]; s != nil && s.interests == 0 && len(s.images) == 0 {
+	if s := e.streams[id]; s != nil && s.interests == 0 && s.images.Len() == 0 {
 		delete(e.streams, id)
 	}
 }
@@ -149,7 +150,7 @@ func (e *endpoint) adopt(m *image) {
 	if old := e.retired[m.stream]; old != nil {
 		old.Mute()
 	}
-	s.images[m] = struct{}{}
+	s.images.Add(m)
 	e.current[m.stream] = m
 	delete(e.holds, m.stream)
 }
@@ -179,7 +180,7 @@ func (e *endpoint) onEnded(m *image) {
 	if e.retired[m.stream] == m {
 		delete(e.retired, m.stream)
 	}
-	delete(s.images, m)
+	s.images.Remove(m)
 	e.tidy(m.stream.StreamID)
 }
 

@@ -73,6 +73,7 @@ func (q *Order) Await(t *task.Task, o *Opener, ports *Range, options udp.Options
 	}
 	s := q.socket
 	options.Bind = netip.AddrPortFrom(options.Bind.Addr(), s.port)
+	options.NoOffload = o.env.Settings.NoOffload
 	_, err := q.future.Await(t, o.env.Workers.Sockets, func() (struct{}, error) {
 		opened, err := o.network.Open(options)
 		if err != nil {

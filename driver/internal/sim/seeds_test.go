@@ -1,0 +1,269 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"hash/crc32"
+	"math"
+	"net/netip"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/aeron/aeron/driver/internal/simnet"
+	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/command"
+)
+
+var (
+	firstSeed = flag.Uint64("first", 0, "the first seed")
+	seedCount = flag.Uint64("seeds", 300, "how many seeds to run")
+)
+
+// pastFailures are seeds that have found a fault.
+var pastFailures = []uint64{57, 239}
+
+func TestSeeds(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) { play(t, seed) })
+	}
+}
+
+func TestPastFailures(t *testing.T) {
+	for _, seed := range pastFailures {
+		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) { play(t, seed) })
+	}
+}
+
+func TestASeedRepeatsItself(t *testing.T) {
+	for seed := range uint64(10) {
+		if a, b := play(t, seed), play(t, seed); a != b {
+			t.Errorf("seed %d sent different packets the second time", seed)
+		}
+	}
+}
+
+type topology int
+
+const (
+	unicast topology = iota
+	multicast
+	manualCast
+	dynamicCast
+	twoPaths // a manual cast to both destinations of each subscription
+	topologies
+)
+
+// story is one run: a publisher on the first host, and subscribers to it.
+type story struct {
+	*world
+	ledger   ledger
+	topology topology
+	options  string // of the publication
+
+	publisher   *publisher
+	subscribers []*subscriber // by host; on the first, a spy or nil
+	cutUntil    map[netip.Addr]clock.Mono
+
+	// whole says that nothing has happened which entitles a subscriber to miss data.
+	whole bool
+}
+
+func pick[T any](w *world, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
+
+// play runs the story of a seed, and returns a digest of its packets.
+func play(t *testing.T, seed uint64) (digest uint32) {
+	s := &story{ledger: ledger{}, topology: topology(seed % uint64(topologies)), whole: true, cutUntil: map[netip.Addr]clock.Mono{}}
+	hosts := 2
+	if s.topology != unicast {
+		hosts += int(seed / uint64(topologies) % 3)
+	}
+	s.world = newWorld(t, seed, hosts)
+	s.applications = s.work
+	s.network.Drop = func(p simnet.Packet) bool {
+		digest = crc32.Update(digest+uint32(s.now()), crc32.IEEETable, p.Data[:min(len(p.Data), 32)])
+		return s.now() < max(s.cutUntil[p.From.Addr()], s.cutUntil[p.To.Addr()])
+	}
+	s.begin()
+	s.suffer()
+	s.heal()
+	s.end()
+	return digest
+}
+
+func (s *story) work() (n int) {
+	if s.publisher != nil {
+		n += s.publisher.work()
+	}
+	for _, sub := range s.subscribers {
+		if sub != nil {
+			n += sub.work()
+		}
+	}
+	return n
+}
+
+func (s *story) everyone(is func(*subscriber) bool) bool {
+	return !slices.ContainsFunc(s.subscribers, func(sub *subscriber) bool { return sub != nil && !is(sub) })
+}
+
+func (s *story) channel() string {
+	return "aeron:udp?" + [...]string{
+		unicast: "endpoint=10.0.0.2:4000", multicast: "endpoint=239.1.1.1:4000|interface=127.0.0.1",
+		manualCast: "control=10.0.0.1:5000|control-mode=manual", dynamicCast: "control=10.0.0.1:5000|control-mode=dynamic",
+		twoPaths: "control=10.0.0.1:5000|control-mode=manual",
+	}[s.topology]
+}
+
+// destinations returns the addresses that a manual publication sends to on h.
+func (s *story) destinations(h *host) []string {
+	both := []string{fmt.Sprintf("aeron:udp?endpoint=%s:4000", h.addr), fmt.Sprintf("aeron:udp?endpoint=%s:4001", h.addr)}
+	return map[topology][]string{manualCast: both[:1], twoPaths: both}[s.topology]
+}
+
+func (s *story) publish() {
+	var destinations []string
+	for _, h := range s.hosts[1:] {
+		destinations = append(destinations, s.destinations(h)...)
+	}
+	p := s.ledger.publish(s.hosts[0], pick(s.world, true, false), s.channel()+s.options, destinations...)
+	longest := pick(s.world, 0, 100, 2000, p.writer.Log().MaxMessage())
+	longest = min(longest, 20*p.writer.MaxPayload())
+	p.size = pick(s.world, func() int { return longest }, func() int { return s.rand.IntN(longest + 1) })
+	s.publisher = p
+}
+
+func (s *story) subscribe(i int) {
+	h, channel := s.hosts[i], s.channel()
+	var destinations []string
+	switch {
+	case i == 0:
+		channel = "aeron-spy:" + channel
+	case s.topology == manualCast:
+		channel = s.destinations(h)[0]
+	case s.topology == dynamicCast:
+		channel = fmt.Sprintf("aeron:udp?endpoint=%s:0|control=10.0.0.1:5000", h.addr)
+	case s.topology == twoPaths:
+		channel, destinations = "aeron:udp?control-mode=manual", s.destinations(h)
+	}
+	lossy := i > 0 && s.rand.IntN(10) == 0
+	channel += fmt.Sprintf("|reliable=%t|sparse=%t|cc=%s|rcv-wnd=%s",
+		!lossy, s.rand.IntN(4) == 0, pick(s.world, "static", "static", "cubic"), pick(s.world, "8k", "20k", "64k", "64k"))
+	s.Log(h.addr, "subscribes to", channel)
+	sub := s.ledger.subscribe(h, channel, destinations...)
+	sub.lossy, s.subscribers[i] = lossy, sub
+}
+
+func (s *story) begin() {
+	initial := pick(s.world, 0, math.MaxInt32-1, -2, int32(s.rand.Uint32()))
+	s.options = fmt.Sprintf("|term-length=%s|mtu=%d|sparse=%t|init-term-id=%d|term-id=%d|term-offset=%d",
+		pick(s.world, "64k", "64k", "64k", "128k"), pick(s.world, 64, 256, 1408, 1408, 4096), s.rand.IntN(4) == 0,
+		initial, initial+s.rand.Int32N(3), 32*s.rand.IntN(2049))
+	if s.topology != unicast && s.rand.IntN(4) == 0 {
+		s.options, s.whole = s.options+"|fc=max", false
+	}
+	s.Log("publishing to", s.channel()+s.options)
+	s.network.Delay = pick(s.world, 0, 100*time.Microsecond, 2*time.Millisecond, 20*time.Millisecond)
+	s.subscribers = make([]*subscriber, len(s.hosts))
+	for i := pick(s.world, 0, 1, 1); i < len(s.hosts); i++ {
+		s.subscribe(i)
+	}
+	s.publish()
+	s.await("all have joined", func() bool { return s.everyone(func(sub *subscriber) bool { return sub.has(s.publisher) }) })
+	s.run(4*s.network.Delay + time.Millisecond) // until the sender has heard from all
+}
+
+// suffer publishes in bursts while things go wrong.
+func (s *story) suffer() {
+	rate := func() float64 { return pick(s.world, 0, 0.01, 0.1, 0.3) }
+	s.network.Faults = simnet.Faults{
+		Loss: rate(), Duplicate: rate(), ShortSend: rate(), Reorder: rate(),
+		Delay: s.network.Delay, Jitter: pick(s.world, 100*time.Microsecond, 5*time.Millisecond, 50*time.Millisecond),
+	}
+	s.Logf("faults: %+v", s.network.Faults)
+	disasters := s.rand.IntN(2) == 0
+	for range 4 + s.rand.IntN(8) {
+		s.publisher.quota += s.rand.IntN(pick(s.world, 3, 30, 100))
+		i := s.rand.IntN(len(s.hosts))
+		switch event, span := s.rand.IntN(8), time.Duration(s.rand.Int64N(int64(silence/16))); {
+		case event == 0:
+			s.cutUntil[s.hosts[i].addr] = s.now().Add(span / 2)
+		case event == 1 && s.subscribers[i] != nil:
+			s.subscribers[i].pausedUntil = s.now().Add(span * pick[time.Duration](s.world, 1, 32))
+		case event == 2 && disasters:
+			s.disaster(i)
+		}
+		s.run(time.Duration(s.rand.Int64N(int64(pick(s.world, time.Millisecond, 50*time.Millisecond)))))
+	}
+}
+
+func (s *story) disaster(i int) {
+	h, sub := s.hosts[i], s.subscribers[i]
+	s.whole = false
+	switch s.rand.IntN(3) {
+	case 0:
+		s.Log(h.addr, "is cut off")
+		s.cutUntil[h.addr] = s.now().Add(time.Duration(s.rand.Int64N(int64(2 * silence))))
+		s.run(s.cutUntil[h.addr].Sub(s.now()))
+		return
+	case 1:
+		s.Log(h.addr, "restarts")
+		h.kill()
+		h.start()
+		s.subscribers[i] = nil
+		if i == 0 {
+			s.publisher = nil
+			s.publish()
+		}
+	case 2:
+		if sub != nil {
+			sub.close()
+		}
+	}
+	if sub != nil {
+		s.subscribe(i)
+	}
+}
+
+// heal is the liveness property: on a sound network everybody catches up.
+func (s *story) heal() {
+	s.network.Faults = simnet.Faults{Delay: s.network.Delay}
+	p := s.publisher
+	s.await("all is delivered", func() bool {
+		return p.quota == 0 && p.consumers.Delivered() == p.end() && s.everyone(func(sub *subscriber) bool { return sub.has(p) })
+	})
+	if s.whole && !s.everyone(func(sub *subscriber) bool { return sub.joins == 1 }) {
+		s.Fatal("a subscriber had to join again, though nobody was away for long")
+	}
+}
+
+// end closes the publication with data still to send, and then the rest.
+func (s *story) end() {
+	p := s.publisher
+	s.run(4*s.network.Delay + 2*simSettings().StatusMessageTimeout)
+	p.quota = 3
+	s.await("the last messages are accepted", func() bool { return p.quota == 0 })
+	last := map[*subscriber]*image{}
+	for _, sub := range s.subscribers {
+		if sub != nil && s.whole {
+			last[sub] = sub.images[0]
+		}
+	}
+	s.publisher = nil
+	p.reply(p.post(command.Command{Type: command.RemovePublication, RegistrationID: p.id}))
+	s.await("the images end", func() bool { return s.everyone(func(sub *subscriber) bool { return len(sub.images) == 0 }) })
+	for sub, m := range last {
+		if m.from != p.end() && !sub.lossy || m.reader.Log().EndOfStream() != p.end() {
+			s.Fatalf("%s read to %d of %d, and saw the end at %d", sub.addr, m.from, p.end(), m.reader.Log().EndOfStream())
+		}
+	}
+	for _, sub := range s.subscribers {
+		if sub != nil {
+			sub.close()
+		}
+	}
+	s.await("all is freed", func() bool {
+		return s.network.Sockets() == 0 && !slices.ContainsFunc(s.hosts, func(h *host) bool { return !h.clean() })
+	})
+}

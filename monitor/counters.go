@@ -91,6 +91,9 @@ type Client struct {
 
 // String names the client as well as it is known: "orders (pid 412)", "orders (client 3)" or "client 3".
 func (c Client) String() string {
+	if c.ID <= 0 {
+		return "unknown"
+	}
 	id := "client " + strconv.FormatInt(c.ID, 10)
 	if c.PID != 0 {
 		id = "pid " + strconv.Itoa(c.PID)

@@ -13,7 +13,7 @@ import (
 func newInspectCommand() *cobra.Command {
 	var (
 		asJSON, headerOnly bool
-		shown              = optionalID{32, true}
+		shown              int32
 	)
 	cmd := &cobra.Command{
 		Use:   "inspect FILE",
@@ -27,7 +27,7 @@ The logs are in the folders publications and images of the driver's directory. a
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.FixedCompletions([]string{"logbuffer"}, cobra.ShellCompDirectiveFilterFileExt),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if shown.value < 0 {
+			if shown < 0 {
 				return usagef("--bytes must not be negative")
 			}
 			log, err := monitor.ReadLogFile(args[0])
@@ -47,7 +47,7 @@ The logs are in the folders publications and images of the driver's directory. a
 				if err != nil {
 					return err
 				}
-				frame.Payload = frame.Payload[:min(len(frame.Payload), int(shown.value))]
+				frame.Payload = frame.Payload[:min(len(frame.Payload), int(shown))]
 				if asJSON {
 					err = writeJSON(w, frame)
 				} else {
@@ -62,7 +62,7 @@ The logs are in the folders publications and images of the driver's directory. a
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON: a line for the metadata, then one for each frame")
 	cmd.Flags().BoolVar(&headerOnly, "metadata", false, "leave out the frames")
-	cmd.Flags().Var(&shown, "bytes", "show at most `n` bytes of each payload")
+	cmd.Flags().Var(newDecimal(&shown, 32), "bytes", "show at most `n` bytes of each payload")
 	return cmd
 }
 

@@ -128,46 +128,24 @@ func describeDriver(d monitor.Driver) string {
 	return printable(text)
 }
 
-// optionalID is a flag that may be left out. Unlike pflag's integers, it does not take a leading zero for octal.
-type optionalID struct {
-	value int32
-	given bool
-}
-
-func (d *optionalID) Set(s string) error {
-	v, err := strconv.ParseInt(strings.TrimSpace(s), 10, 32)
-	if err != nil {
-		return errors.New("want a decimal number that fits 32 bits")
-	}
-	*d = optionalID{int32(v), true}
-	return nil
-}
-
-func (d *optionalID) String() string {
-	if !d.given {
-		return ""
-	}
-	return strconv.Itoa(int(d.value))
-}
-
-func (*optionalID) Type() string { return "id" }
-
 // streamFilter selects by the flags --stream, --session and --channel.
 type streamFilter struct {
-	stream, session optionalID
+	stream, session int32
 	channel         string
+	given           func(flag string) bool
 }
 
 func (f *streamFilter) addFlags(cmd *cobra.Command) {
-	cmd.Flags().Var(&f.stream, "stream", "only this stream id")
-	cmd.Flags().Var(&f.session, "session", "only this session id")
-	cmd.Flags().StringVar(&f.channel, "channel", "", "only channels that contain this `text`")
+	f.given = cmd.Flags().Changed
+	cmd.Flags().VarP(newDecimal(&f.stream, 0), "stream", "s", "only this stream `id`")
+	cmd.Flags().Var(newDecimal(&f.session, 0), "session", "only this session `id`")
+	cmd.Flags().StringVarP(&f.channel, "channel", "c", "", "only channels that contain this `text`")
 }
 
 // match takes a nil key for something that belongs to no stream.
 func (f *streamFilter) match(key *monitor.StreamKey, channel string) bool {
-	if f.stream.given && (key == nil || key.StreamID != f.stream.value) ||
-		f.session.given && (key == nil || key.SessionID != f.session.value) {
+	if f.given("stream") && (key == nil || key.StreamID != f.stream) ||
+		f.given("session") && (key == nil || key.SessionID != f.session) {
 		return false
 	}
 	return containsFold(channel, strings.TrimSpace(f.channel))

@@ -21,12 +21,17 @@ type streamFlags struct {
 }
 
 func (f *streamFlags) register(cmd *cobra.Command) {
+	f.registerStream(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&f.channel, "channel", "c", "aeron:ipc", "the channel's `URI`")
-	flags.VarP(newDecimal(&f.stream, 1001), "stream", "s", "the stream's `id`")
 	flags.BoolVar(&f.binary, "binary", false, "carry any bytes, without regard to where messages end")
 	flags.BoolVar(&f.framed, "framed", false, "carry any bytes, each message after its length as a 32-bit big-endian integer")
 	cmd.MarkFlagsMutuallyExclusive("binary", "framed")
+}
+
+// registerStream adds only the flags that name the stream.
+func (f *streamFlags) registerStream(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&f.channel, "channel", "c", "aeron:ipc", "the channel's `URI`")
+	cmd.Flags().VarP(newDecimal(&f.stream, 1001), "stream", "s", "the stream's `id`")
 }
 
 // connect checks the channel, and then connects to the driver.

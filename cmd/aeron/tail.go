@@ -48,9 +48,10 @@ type tailLine struct {
 
 func newTailCommand(g *globals) *cobra.Command {
 	var (
-		channel, format string
-		stream, count   optionalID
-		asJSON          bool
+		source streamFlags
+		format string
+		count  int64
+		asJSON bool
 	)
 	cmd := &cobra.Command{
 		Use:   "tail",
@@ -73,39 +74,37 @@ To watch what this driver sends over UDP, put aeron-spy: before the publication'
 			if !ok {
 				return usagef("--format takes text, hex or json, not %q", format)
 			}
-			if count.given && count.value < 1 {
+			if cmd.Flags().Changed("count") && count < 1 {
 				return usagef("--count must be at least 1")
 			}
-			uri, err := aeron.ParseChannelURI(channel)
+			uri, err := aeron.ParseChannelURI(source.channel)
 			if err != nil {
 				return usageError{err}
 			}
-			client, err := aeron.Connect(cmd.Context(), aeron.Config{Dir: g.dir, ClientName: "aeron tail"})
+			client, err := source.connect(cmd, g)
 			if err != nil {
 				return err
 			}
 			defer client.Close()
-			sub, err := client.AddSubscription(cmd.Context(), uri.With("tether", false).String(), stream.value)
+			sub, err := client.AddSubscription(cmd.Context(), uri.With("tether", false).String(), source.stream)
 			if err != nil {
 				return err
 			}
-			return tail(cmd, sub, int(count.value), show)
+			return tail(cmd, sub, count, show)
 		},
 	}
-	cmd.Flags().StringVar(&channel, "channel", "aeron:ipc", "the channel's `URI`")
-	cmd.Flags().Var(&stream, "stream", "the stream id")
-	cmd.Flags().Var(&count, "count", "exit after `n` messages")
+	source.registerStream(cmd)
+	cmd.Flags().VarP(newDecimal(&count, 0), "count", "n", "exit after `n` messages")
 	cmd.Flags().StringVar(&format, "format", "text", "text, hex or json")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
 	cmd.MarkFlagsMutuallyExclusive("format", "json")
-	cobra.CheckErr(cmd.MarkFlagRequired("stream"))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"text", "hex", "json"}, cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }
 
 // tail shows count messages, or with 0 all until it is interrupted. One goroutine reads and another prints, so that
 // the reader never waits for the output.
-func tail(cmd *cobra.Command, sub *aeron.Subscription, count int, show func(io.Writer, *aeron.Message) error) error {
+func tail(cmd *cobra.Command, sub *aeron.Subscription, count int64, show func(io.Writer, *aeron.Message) error) error {
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
 	queue := newBacklog()
@@ -116,7 +115,7 @@ func tail(cmd *cobra.Command, sub *aeron.Subscription, count int, show func(io.W
 	}()
 
 	err := fillBacklog(ctx, queue, sub, count)
-	if ctx.Err() != nil {
+	if interrupted(ctx, err) {
 		err = nil
 	}
 	err = errors.Join(err, sub.Close()) // before waiting for the output
@@ -133,7 +132,7 @@ func tail(cmd *cobra.Command, sub *aeron.Subscription, count int, show func(io.W
 	return err
 }
 
-func fillBacklog(ctx context.Context, queue *backlog, sub *aeron.Subscription, count int) error {
+func fillBacklog(ctx context.Context, queue *backlog, sub *aeron.Subscription, count int64) error {
 	var m aeron.Message
 	skipped := 0
 	skip := func(_ []byte, h *aeron.Header) {
@@ -141,7 +140,7 @@ func fillBacklog(ctx context.Context, queue *backlog, sub *aeron.Subscription, c
 			skipped++
 		}
 	}
-	for accepted := 0; count == 0 || accepted < count; {
+	for accepted := int64(0); count == 0 || accepted < count; {
 		// Polling copies nothing, so it keeps up with any publisher while the output is behind.
 		for queue.full() && ctx.Err() == nil {
 			n, err := sub.Poll(skip, 4096)

@@ -152,7 +152,7 @@ func (h *host) kill() {
 	if n := h.count(counters.InvalidPackets); n > 0 {
 		h.Errorf("%s got %d invalid packets", h.addr, n)
 	}
-	if err := h.engine.Kill(); err != nil {
+	if err := h.engine.Abort(); err != nil {
 		h.Error(err)
 	}
 	for _, m := range h.mappings {

@@ -1,0 +1,161 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/aeron/aeron/internal/peer"
+	"github.com/aeron/aeron/internal/workload"
+)
+
+// The implementations.
+const (
+	ours      = "Go"
+	theirC    = "C"
+	theirJava = "Java"
+)
+
+// A lab holds the programs that cells run.
+type lab struct {
+	options
+
+	dir             string
+	aeron           string // the path of our command
+	implementations map[string]peer.Implementation
+}
+
+func newLab(ctx context.Context, o options) (_ *lab, err error) {
+	l := &lab{options: o, implementations: map[string]peer.Implementation{}}
+	if l.dir, err = os.MkdirTemp("", "aeron-bench-"); err != nil {
+		return nil, err
+	}
+	l.aeron, err = peer.BuildCommand(ctx, l.dir, "aeron")
+	l.implementations[ours] = peer.Go(l.aeron)
+	if err == nil && o.c != "" {
+		l.implementations[theirC], err = peer.BuildC(ctx, l.dir, o.c)
+	}
+	if err == nil && o.jar != "" {
+		fast := []string{"-XX:+UseParallelGC", "-Dagrona.disable.bounds.checks=true"}
+		l.implementations[theirJava], err = peer.Java{ClassPath: o.jar, Options: fast}.Build(ctx, l.dir)
+	}
+	if err != nil {
+		l.close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *lab) close() { os.RemoveAll(l.dir) }
+
+func (l *lab) describe() string {
+	text := fmt.Sprintf("%d rounds of %v on %d cores", l.rounds, l.length, runtime.NumCPU())
+	info, _ := os.ReadFile("/proc/cpuinfo")
+	if model := regexp.MustCompile(`model name\s*: (.+)`).FindSubmatch(info); model != nil {
+		text += " (" + string(model[1]) + ")"
+	}
+	text += fmt.Sprintf(", with %s and seed %d.", runtime.Version(), l.seed)
+	if l.jar != "" {
+		text += " Java is " + filepath.Base(l.jar) + "."
+	}
+	if len(l.settings) > 0 {
+		text += fmt.Sprintf(" Extra settings: %s.", l.settings)
+	}
+	return text + " Percentages in brackets are the CPU time of all of a side's processes, where 100% is one core."
+}
+
+// A cell compares its first side with the best of the others.
+type cell struct {
+	name    string
+	sides   []side
+	goals   []goal // one row of the report each
+	stretch int    // how many times longer than usual a round is
+	plot    bool
+}
+
+// A side is one way of doing a cell's work.
+type side struct {
+	label string
+	needs []string // implementations; the side is left out without them
+	open  func(context.Context, *rig) (trial, error)
+}
+
+// A trial is a side that is ready to be measured.
+type trial struct {
+	prepare func(context.Context) error // before each round and not timed; may be nil
+	round   func(context.Context, time.Duration) (result, error)
+	lap     float64 // the messages that it takes to touch every page of the logs
+}
+
+// A result is one round of one side.
+type result struct {
+	figures map[figure]float64
+	samples workload.Samples
+}
+
+func rateResult(perSecond float64) result {
+	return result{figures: map[figure]float64{rate: perSecond}}
+}
+
+func latencyResult(samples workload.Samples) result {
+	r := result{map[figure]float64{}, samples}
+	for f, q := range map[figure]float64{p50: 0.5, p99: 0.99, p999: 0.999, p9999: 0.9999} {
+		r.figures[f] = float64(samples.Quantile(q))
+	}
+	return r
+}
+
+// An outcome holds every round of every side of a cell.
+type outcome struct {
+	cell
+
+	rounds [][]result // by side
+}
+
+// unavailable is the reason why a cell cannot run here.
+type unavailable struct{ error }
+
+// measure starts every side, warms it up, and then lets them take turns. A side that waits for its
+// turn is stopped, so that it takes no processor time from the others.
+func (l *lab) measure(ctx context.Context, c cell) (outcome, error) {
+	if missing := l.missing(c.sides[0]); missing != "" {
+		return outcome{}, unavailable{fmt.Errorf("needs upstream %s", missing)}
+	}
+	c.sides = slices.DeleteFunc(slices.Clone(c.sides), func(s side) bool { return l.missing(s) != "" })
+	rigs := make([]*rig, len(c.sides))
+	for i, s := range c.sides {
+		rigs[i] = &rig{lab: l}
+		defer rigs[i].close()
+		if err := rigs[i].start(ctx, s); err != nil {
+			return outcome{}, fmt.Errorf("%s: %w", s.label, err)
+		}
+	}
+	o := outcome{c, make([][]result, len(rigs))}
+	for round := range l.rounds {
+		for turn := range rigs {
+			i := (round + turn) % len(rigs)
+			r, err := rigs[i].turn(ctx, l.length*time.Duration(max(c.stretch, 1)))
+			if err != nil {
+				return outcome{}, fmt.Errorf("%s: %w", c.sides[i].label, err)
+			}
+			o.rounds[i] = append(o.rounds[i], r)
+		}
+	}
+	return o, nil
+}
+
+func (l *lab) missing(s side) string {
+	for _, name := range s.needs {
+		if _, ok := l.implementations[name]; !ok {
+			return name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,142 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aeron/aeron/internal/workload"
+)
+
+// A figure is something that a round measures. Only the rate is better when it is higher.
+type figure string
+
+const (
+	rate        figure = "rate"
+	p50         figure = "p50"
+	p99         figure = "p99"
+	p999        figure = "p99.9"
+	p9999       figure = "p99.99"
+	cpu         figure = "CPU"
+	receiverCPU figure = "receiver's CPU"
+	space       figure = "shared memory"
+)
+
+func (f figure) format(v float64) string {
+	switch f {
+	case rate:
+		return workload.FormatRate(v)
+	case cpu, receiverCPU:
+		return workload.ThreeDigits(100*v) + "%"
+	case space:
+		return workload.ThreeDigits(v/1e6) + " MB"
+	default:
+		return workload.FormatTime(time.Duration(v))
+	}
+}
+
+func (f figure) better(a, b float64) bool {
+	if f == rate {
+		return a > b
+	}
+	return a < b
+}
+
+// A goal is a figure to report, and what it should reach.
+type goal struct {
+	figure       figure
+	ratio, limit float64 // at most one is set
+}
+
+func (f figure) shown() goal               { return goal{figure: f} }
+func (f figure) times(ratio float64) goal  { return goal{figure: f, ratio: ratio} }
+func (f figure) atMost(limit float64) goal { return goal{figure: f, limit: limit} }
+
+// judge states the goal, and whether a side's value and its ratio miss it.
+func (g goal) judge(value, ratio float64) string {
+	text, missed := "", false
+	switch {
+	case g.limit > 0:
+		text, missed = "≤ "+g.figure.format(g.limit), value > g.limit
+	case g.ratio > 0 && g.figure == rate:
+		text, missed = fmt.Sprintf("≥ %gx", g.ratio), ratio < g.ratio
+	case g.ratio > 0:
+		text, missed = fmt.Sprintf("≤ %gx", g.ratio), ratio > g.ratio
+	}
+	if missed {
+		return text + ", **missed**"
+	}
+	return text
+}
+
+// A report is Markdown with a table for each group of cells.
+type report struct {
+	out   io.Writer
+	group string
+}
+
+func (r *report) row(name string, columns ...string) {
+	group, name, _ := strings.Cut(name, "/")
+	if group != r.group {
+		r.group = group
+		fmt.Fprintf(r.out, "\n| %s/ | Figure | Measured | Against | Ratio to the best | Spread | Goal |\n|---|---|---|---|---|---|---|\n", group)
+	}
+	fmt.Fprintf(r.out, "| %s | %s |\n", name, strings.Join(columns, " | "))
+}
+
+func (r *report) note(c cell, text string) {
+	r.row(c.name, "", strings.Join(strings.Fields(text), " "), "", "", "", "")
+}
+
+func (r *report) add(o outcome) {
+	for _, g := range o.goals {
+		var sides []string
+		for i, s := range o.sides {
+			text := s.label + " " + g.figure.format(median(o.values(i, g.figure)))
+			if g.figure != cpu && g == o.goals[0] {
+				text += " (" + cpu.format(median(o.values(i, cpu))) + ")"
+			}
+			sides = append(sides, text)
+		}
+		value := median(o.values(0, g.figure))
+		ratio, spread, verdict := "", "", g.judge(value, g.ratio)
+		if ratios := o.ratios(g.figure); ratios != nil {
+			ratio = "**" + workload.ThreeDigits(median(ratios)) + "x**"
+			spread = workload.ThreeDigits(slices.Min(ratios)) + " to " + workload.ThreeDigits(slices.Max(ratios))
+			verdict = g.judge(value, median(ratios))
+		} else if g.limit == 0 {
+			verdict = ""
+		}
+		r.row(o.name, string(g.figure), sides[0], strings.Join(sides[1:], ", "), ratio, spread, verdict)
+	}
+}
+
+func (o outcome) values(side int, f figure) (values []float64) {
+	for _, r := range o.rounds[side] {
+		values = append(values, r.figures[f])
+	}
+	return values
+}
+
+// ratios divides the first side by the other one with the best median, round by round.
+func (o outcome) ratios(f figure) []float64 {
+	var best []float64
+	for i := 1; i < len(o.sides); i++ {
+		if values := o.values(i, f); best == nil || f.better(median(values), median(best)) {
+			best = values
+		}
+	}
+	for round, v := range o.values(0, f)[:len(best)] {
+		best[round] = v / best[round]
+	}
+	return best
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}

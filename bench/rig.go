@@ -1,0 +1,238 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/aeron/aeron/internal/netns"
+	"github.com/aeron/aeron/internal/proc"
+	"github.com/aeron/aeron/internal/workload"
+)
+
+const (
+	patience   = 30 * time.Second // for a side to start, or for a round to end after its time
+	settleTime = 5 * time.Millisecond
+)
+
+// A rig holds the processes of one side.
+type rig struct {
+	*lab
+
+	trial     trial
+	network   *netns.Namespace // nil for the machine's own loopback
+	processes []*proc.Process
+	inProcess bool // the work is done by threads of this program
+	cleanups  []func()
+}
+
+// start opens a side, warms it up and leaves it stopped.
+func (r *rig) start(ctx context.Context, s side) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*patience)
+	defer cancel()
+	if r.trial, err = s.open(ctx, r); err != nil {
+		return err
+	}
+	// Warming up ends once the logs have been gone through, and Java's compiler has had its time.
+	const longest = 20
+	shortest := 2
+	if slices.Contains(s.needs, theirJava) {
+		shortest = 7
+	}
+	for n, messages := 0, 0.0; n < shortest || n < longest && messages < r.trial.lap; n++ {
+		length := min(r.length, 150*time.Millisecond)
+		result, err := r.turn(ctx, length)
+		if err != nil {
+			return err
+		}
+		messages += result.figures[rate] * length.Seconds()
+	}
+	return nil
+}
+
+// turn lets the side's processes run for one round.
+func (r *rig) turn(ctx context.Context, length time.Duration) (result, error) {
+	ctx, cancel := context.WithTimeout(ctx, length+patience)
+	defer cancel()
+	r.signal(unix.SIGCONT)
+	defer r.signal(unix.SIGSTOP)
+	if r.trial.prepare != nil {
+		if err := r.trial.prepare(ctx); err != nil {
+			return result{}, err
+		}
+	}
+	time.Sleep(settleTime) // for the timers that came due while it was stopped
+	pids := r.pids()
+	if r.inProcess {
+		pids = append(pids, os.Getpid())
+	}
+	share := watchCPU(pids...)
+	result, err := r.trial.round(ctx, length)
+	for _, p := range r.processes {
+		if err == nil {
+			err = p.Err()
+		}
+	}
+	if _, measured := result.figures[cpu]; err == nil && !measured {
+		result.figures[cpu] = share()
+	}
+	return result, err
+}
+
+func (r *rig) pids() (pids []int) {
+	for _, p := range r.processes {
+		if p.Err() == nil {
+			pids = append(pids, p.Pid())
+		}
+	}
+	return pids
+}
+
+func (r *rig) signal(s unix.Signal) {
+	for _, pid := range r.pids() {
+		_ = unix.Kill(pid, s) // the next round reports a process that has died
+	}
+}
+
+func (r *rig) close() {
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		cleanup()
+	}
+}
+
+func (r *rig) own(p *proc.Process, cleanup func()) {
+	r.processes, r.cleanups = append(r.processes, p), append(r.cleanups, cleanup)
+}
+
+// isolate puts the programs that start from now on into a network of their own.
+func (r *rig) isolate() (err error) {
+	if r.network, err = netns.New(); err != nil {
+		return unavailable{err}
+	}
+	r.cleanups = append(r.cleanups, func() { r.network.Close() })
+	return nil
+}
+
+// outlastStops are timeouts that keep a side from falling apart while it waits for its turn.
+var outlastStops = []string{
+	"aeron.driver.timeout=120000",
+	"aeron.client.liveness.timeout=120s",
+	"aeron.publication.unblock.timeout=180s",
+	"aeron.publication.connection.timeout=120s",
+	"aeron.image.liveness.timeout=120s",
+	"aeron.flow.control.receiver.timeout=120s",
+}
+
+// driver starts a driver and returns its directory.
+func (r *rig) driver(ctx context.Context, implementation string, settings []string) (string, error) {
+	d, err := r.implementations[implementation].Driver.StartDriver(ctx, r.network, slices.Concat(outlastStops, settings, r.settings)...)
+	if err != nil {
+		return "", err
+	}
+	r.own(d.Process, d.Close)
+	return d.Dir, nil
+}
+
+func (r *rig) worker(implementation, dir string, settings []string) (workload.Worker, error) {
+	p, err := r.implementations[implementation].Worker.Start(r.network, slices.Concat(outlastStops, settings, r.settings, []string{"aeron.dir=" + dir})...)
+	if err == nil {
+		r.own(p, p.Kill)
+	}
+	return workload.Worker{Process: p}, err
+}
+
+// watchCPU returns a function that gives the cores which the processes have used since this call.
+func watchCPU(pids ...int) func() float64 {
+	used := func() (total int64) {
+		for _, pid := range pids {
+			const schedulerClock = 2 // the encoding is that of clock_getcpuclockid(3)
+			var t unix.Timespec
+			if unix.ClockGettime(int32(^pid<<3|schedulerClock), &t) == nil {
+				total += t.Nano()
+			}
+		}
+		return total
+	}
+	before, start := used(), time.Now()
+	return func() float64 { return float64(used()-before) / float64(time.Since(start)) }
+}
+
+var errOneProcessor = unavailable{errors.New("needs two processors")}
+
+// allowed holds the processors that this program was started on; it is empty if they are not known.
+var allowed = func() (set unix.CPUSet) {
+	_ = unix.SchedGetaffinity(0, &set)
+	return set
+}()
+
+// pin binds a thread, or the caller's if id is 0, to the nth processor that this program may use.
+func pin(id, nth int) error {
+	var one unix.CPUSet
+	if nth >= allowed.Count() {
+		return errOneProcessor
+	}
+	for cpu := 0; one.Count() == 0; cpu++ {
+		if allowed.IsSet(cpu) {
+			if nth--; nth < 0 {
+				one.Set(cpu)
+			}
+		}
+	}
+	return unix.SchedSetaffinity(id, &one)
+}
+
+func pinProcess(pid, nth int) error {
+	threads, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+	for _, thread := range threads {
+		id, _ := strconv.Atoi(thread.Name())
+		if pinErr := pin(id, nth); !errors.Is(pinErr, unix.ESRCH) { // a thread may have just ended
+			err = errors.Join(err, pinErr)
+		}
+	}
+	return err
+}
+
+func pinWorker(ctx context.Context, w workload.Worker, nth int) error {
+	id, err := w.Call(ctx, "thread")
+	if err != nil {
+		return err
+	}
+	return pin(int(id[0]), nth)
+}
+
+// freePorts returns distinct UDP ports that are free on loopback.
+func freePorts(n int) (ports []int, err error) {
+	for range n {
+		conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		if err != nil {
+			return nil, err
+		}
+		defer conn.Close()
+		ports = append(ports, conn.LocalAddr().(*net.UDPAddr).Port)
+	}
+	return ports, nil
+}
+
+// spaceUsed returns the bytes that the files under dir occupy.
+func spaceUsed(dir string) (bytes float64, err error) {
+	err = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil {
+			const blockSize = 512
+			bytes += float64(info.Sys().(*syscall.Stat_t).Blocks * blockSize)
+		}
+		return err
+	})
+	return bytes, err
+}

@@ -94,7 +94,7 @@ func (r *Registry) startImage(e *endpoint, w receiver.ImageWanted, sub *subs.Sub
 		endpoint: e, log: log, consumers: log.Consumers(env.CnC.Counters.Values()), window: shape.ReceiverWindow,
 		topics: subs.Topics(shape.StreamID, shape.SessionID, e.Scope), wantsResponse: w.Setup.WantsResponse,
 	}
-	stream := counters.Stream{RegistrationID: shape.RegistrationID, SessionID: shape.SessionID, StreamID: shape.StreamID, Channel: own.Text}
+	stream := counters.Stream{RegistrationID: shape.RegistrationID, SessionID: shape.SessionID, StreamID: shape.StreamID, Channel: sub.Params.Text}
 	owner := sub.Client.ID
 	config := netimage.Config{
 		ID: shape.RegistrationID, Setup: w.Setup, Log: log.Log, Subscribers: m.consumers,

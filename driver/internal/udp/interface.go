@@ -24,7 +24,7 @@ func InterfaceIn(prefix netip.Prefix, multicast bool) (Interface, error) {
 
 // InterfaceNamed finds the interface with that name, and its address in the family of like.
 func InterfaceNamed(name string, like netip.Addr) (Interface, error) {
-	return findInterface("{"+name+"}", func(i net.Interface, addr netip.Addr) bool {
+	return findInterface(name, func(i net.Interface, addr netip.Addr) bool {
 		return i.Name == name && addr.Is4() == like.Is4()
 	})
 }
@@ -54,7 +54,7 @@ func findInterface(what string, match func(net.Interface, netip.Addr) bool) (Int
 		}
 	}
 	if bestRank < 0 {
-		return Interface{}, fmt.Errorf("no usable network interface matches %s", what)
+		return Interface{}, fmt.Errorf("unknown interface %s: none that is up and usable matches it", what)
 	}
 	return best, nil
 }

@@ -31,10 +31,11 @@ type assembler struct {
 	dir     string
 	table   *counters.Reader
 	clients map[int64]Client
+	logs    logbuf.StatusReader
 }
 
 func assemble(dir string, table *counters.Reader, list []Counter, clients []Client) []Stream {
-	a := assembler{dir, table, make(map[int64]Client, len(clients))}
+	a := assembler{dir: dir, table: table, clients: make(map[int64]Client, len(clients))}
 	for _, c := range clients {
 		a.clients[c.ID] = c
 	}
@@ -93,7 +94,9 @@ func (a *assembler) mergeImages(sources []*source) {
 		StreamKey
 		initialTermID int32
 	}
-	identify := func(src *source) identity { return identity{*src.first.Stream, readLog(a.logFile(src)).initialTermID} }
+	identify := func(src *source) identity {
+		return identity{*src.first.Stream, a.readLog(a.logFile(src)).InitialTermID()}
+	}
 	received := map[StreamKey]bool{}
 	for _, src := range sources {
 		if src.isImage() {
@@ -165,7 +168,7 @@ func (a *assembler) addImage(s *Stream, src *source) *Consumer {
 	s.Images = append(s.Images, image)
 	floor := int64(0)
 	if len(src.subscribers) > 1 { // a lone subscriber is never dropped
-		floor = readLog(image.LogFile).floor(image.Position)
+		floor = a.readLog(image.LogFile).floor(image.Position)
 	}
 	return a.addSubscribers(s, src, floor)
 }
@@ -191,28 +194,30 @@ func behind(leader, follower int64) int64 { return max(leader-follower, 0) }
 func (a *assembler) published(src *source) Stream {
 	sample := src.byType[counters.TypePublisherPosition]
 	p := &Publisher{Client: a.client(sample.OwnerID), LogFile: a.logFile(src)}
-	log := readLog(p.LogFile)
+	log := a.readLog(p.LogFile)
 	s := newStream(src)
 	// The driver samples a publisher's position only now and then, so the log's own is fresher.
-	s.Position, s.Publisher = max(log.position, a.value(sample)), p
+	s.Position, s.Publisher = max(log.Position, a.value(sample)), p
 	p.Limit = a.value(src.byType[counters.TypePublisherLimit])
 	s.Slowest = a.addSubscribers(&s, src, log.floor(p.Limit))
-	p.Connected, p.Closed = log.connected, log.ended
+	p.Connected, p.Closed = log.Connected, log.Ended
+	if src.byType[counters.TypeSenderPosition] != nil {
+		p.Sender = a.sender(src)
+	}
 	if !log.found {
-		p.Connected = s.Slowest != nil || p.Limit > s.Position
+		p.Connected = s.Slowest != nil || p.Limit > s.Position || p.Sender != nil && p.Sender.Position < s.Position
 	}
 
 	held := s.Lag() // by the consumers of this very log
-	if src.byType[counters.TypeSenderPosition] != nil {
-		p.Sender = a.sender(src)
-		network := a.slowestOnNetwork(&s, src, log.mtu)
+	if p.Sender != nil {
+		network := a.slowestOnNetwork(&s, src, int64(cmp.Or(log.MTU, logbuf.MaxMTU)))
 		unsent := behind(s.Position, p.Sender.Position)
 		if p.Connected && (s.Slowest == nil || unsent > held) {
 			s.Slowest, held = network, unsent
 		}
 	}
 	// A publisher may also rest at a limit that it has had no cause to raise.
-	p.BackPressured = p.Connected && !p.Closed && s.Position >= p.Limit && held > log.window/2
+	p.BackPressured = p.Connected && !p.Closed && s.Position >= p.Limit && held > int64(log.Window)/2
 	if reason := log.explain(p); reason != logbuf.ReasonNone {
 		p.Reason, p.Remedy = reason.String(), reason.Remedy()
 	}
@@ -261,24 +266,13 @@ func (a *assembler) slowestOnNetwork(s *Stream, src *source, mtu int64) *Consume
 
 // logState is what a log's metadata adds to its counters.
 type logState struct {
-	found, connected, ended bool
-	position, window, mtu   int64
-	initialTermID           int32
-	reason                  logbuf.Reason
+	logbuf.Status
+	found bool // not if the stream is just starting or ending, or its driver has stopped
 }
 
-// readLog finds nothing if the stream is just starting or ending, or its driver has stopped.
-func readLog(path string) logState {
-	l, err := logbuf.Open(path, false)
-	if err != nil {
-		return logState{mtu: logbuf.MaxMTU}
-	}
-	defer l.Mapping().Unmap() //nolint:errcheck // a read-only mapping has nothing to lose
-	return logState{
-		found: true, connected: l.Connected(), ended: l.EndOfStream() != logbuf.NoEndOfStream || l.Revoked(),
-		position: l.ProducerPosition(), window: int64(cmp.Or(l.Window(), l.TermLength()/2)), mtu: int64(l.MTU()),
-		initialTermID: l.InitialTermID(), reason: l.Reason(),
-	}
+func (a *assembler) readLog(path string) logState {
+	status, err := a.logs.Read(path)
+	return logState{status, err == nil}
 }
 
 // floor returns the lowest position of any consumer that lets a stream reach limit.
@@ -286,16 +280,16 @@ func (l logState) floor(limit int64) int64 {
 	if !l.found {
 		return 0
 	}
-	return limit - l.window
+	return limit - int64(l.Window)
 }
 
 // explain returns why a publication is stuck. For upstream's driver, which does not say, it is the usual cause.
 func (l logState) explain(p *Publisher) logbuf.Reason {
 	switch {
-	case p.Closed || p.Connected && l.reason != logbuf.ReasonNoSpace:
+	case p.Closed || p.Connected && l.Reason != logbuf.ReasonNoSpace:
 		return logbuf.ReasonNone
-	case l.reason != logbuf.ReasonNone:
-		return l.reason
+	case l.Reason != logbuf.ReasonNone:
+		return l.Reason
 	case p.Sender == nil:
 		return logbuf.ReasonNoSubscriber
 	}

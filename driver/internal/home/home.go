@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/bell"
@@ -62,7 +63,7 @@ func Claim(ctx context.Context, path string, s *settings.Resolved) (*Dir, error)
 	if err := d.make(s); err != nil {
 		return nil, err
 	}
-	if err := d.takeLock(); err != nil {
+	if err := d.takeLock(ctx, s.DriverTimeout); err != nil {
 		return nil, err
 	}
 	if err := d.succeed(ctx, s); err != nil {
@@ -113,11 +114,15 @@ func (d *Dir) make(s *settings.Resolved) error {
 	return nil
 }
 
-func (d *Dir) takeLock() (err error) {
-	for {
+func (d *Dir) takeLock(ctx context.Context, patience time.Duration) (err error) {
+	for start := time.Now(); ; {
 		d.lock, err = shm.Lock(d.Join(lockName), 0o600)
 		if errors.Is(err, shm.ErrLocked) {
-			return d.inUse()
+			if !d.stopping() || ctx.Err() != nil || time.Since(start) > patience {
+				return d.inUse()
+			}
+			time.Sleep(heartbeatPoll)
+			continue
 		}
 		if err != nil || d.held() {
 			return err
@@ -125,6 +130,16 @@ func (d *Dir) takeLock() (err error) {
 		// A driver that was stopping removed the file between our open and our lock.
 		_ = d.lock.Close()
 	}
+}
+
+// stopping reports whether the lock's holder has announced its stop, and only has files left to delete.
+func (d *Dir) stopping() bool {
+	old, err := cnc.Open(d.path, false)
+	if err != nil {
+		return false
+	}
+	defer old.Mapping.Unmap() //nolint:errcheck // Nothing was written.
+	return old.Heartbeat() == cnc.Stopped
 }
 
 // held reports whether the locked file is still the one in the directory. It is

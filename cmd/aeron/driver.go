@@ -2,8 +2,11 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +19,13 @@ import (
 type driverFlags struct {
 	files   []string
 	print   bool
+	helpAll bool
 	metrics string
+}
+
+// commonSettings are the ones that --help shows.
+var commonSettings = []string{
+	"Group", "DeleteDirOnShutdown", "ThreadingMode", "TermLength", "IPCTermLength", "MTU", "DrainTimeout",
 }
 
 func newDriverCommand() *cobra.Command {
@@ -27,14 +36,17 @@ func newDriverCommand() *cobra.Command {
 		Long: `Run a media driver until SIGINT, SIGTERM or "aeron stop". It then lets accepted messages reach their
 receivers, and exits with status 0.
 
-Flags override AERON_* variables, which override --config files. Each flag below is also a property and a
-variable: --print lists them all, with their values, as a file for --config.`,
+Flags override AERON_* variables, which override --config files. Every setting is a flag, a property and a
+variable: --help-all describes them all, and --print lists their values as a file for --config.`,
 		GroupID: groupRun,
 		Example: `  aeron driver
   aeron driver --dir /dev/shm/aeron-app --term-buffer-length 16m --metrics 127.0.0.1:9464
   aeron driver --config driver.properties --print`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if f.helpAll {
+				return describeSettings(cmd.OutOrStdout())
+			}
 			loader, err := loadSettings(cmd, f.files)
 			if err != nil {
 				return usageError{err}
@@ -51,21 +63,40 @@ variable: --print lists them all, with their values, as a file for --config.`,
 	flags.SortFlags = false
 	flags.StringArrayVar(&f.files, "config", nil, "read settings from a properties `file` or URL; may be repeated")
 	flags.BoolVar(&f.print, "print", false, "print the effective settings and exit")
+	flags.BoolVar(&f.helpAll, "help-all", false, "describe every setting and exit")
 	flags.StringVar(&f.metrics, "metrics", "", "serve Prometheus metrics on `host:port`; there is no authentication")
-	base := baseConfig()
 	for _, s := range settings.All() {
 		if s.Flag() == "dir" {
 			continue // every command has it
 		}
-		if s.Field == "Terminate" {
-			s.Default = s.Get(&base)
-		}
-		flag := flags.VarPF(&settingFlag{s, s.Default}, s.Flag(), "", s.Help)
+		flag := flags.VarPF(&settingFlag{s, s.Default}, s.Flag(), "", strings.ToLower(s.Help[:1])+s.Help[1:])
+		flag.Hidden = !slices.Contains(commonSettings, s.Field)
 		if s.IsBool() {
 			flag.NoOptDefVal = "true"
 		}
 	}
 	return cmd
+}
+
+func describeSettings(w io.Writer) error {
+	var b strings.Builder
+	base := baseConfig()
+	for _, section := range settings.Sections() {
+		fmt.Fprintf(&b, "%s:\n", section.Title)
+		for _, s := range section.Settings {
+			if s.Field == "Terminate" {
+				s.Default = s.Get(&base)
+			}
+			fmt.Fprintf(&b, "  --%s, %s\n      %s.\n      Takes %s", s.Flag(), settings.Variable(s.Name), s.Help, s.Takes())
+			if s.Default != "" {
+				fmt.Fprintf(&b, "; the default is %s", s.Default)
+			}
+			b.WriteString(".\n")
+		}
+		b.WriteString("\n")
+	}
+	_, err := io.WriteString(w, b.String())
+	return err
 }
 
 // settingFlag holds the text of a setting, for the loader to read in its turn.

@@ -3,6 +3,7 @@
 package drivercmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/cnc"
 	"github.com/aeron/aeron/internal/suggest"
 	"github.com/aeron/aeron/internal/units"
 )
@@ -136,6 +138,7 @@ func (l *Loader) Write(w io.Writer) error {
 	if err != nil {
 		return err
 	}
+	resolved.Dir = cmp.Or(resolved.Dir, cnc.DefaultDir())
 	var b strings.Builder
 	for _, s := range settings.All() {
 		if source := l.sources[s.Name]; source != "" {

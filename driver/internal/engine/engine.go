@@ -57,6 +57,7 @@ type Engine struct {
 	halted   bool       // under stepping
 	aborted  bool
 
+	started  chan struct{} // orders a client's terminate command after the start
 	stopping sync.Once
 	done     chan struct{}
 	err      error
@@ -68,11 +69,12 @@ func Start(ctx context.Context, path string, s *settings.Resolved, w World) (*En
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{settings: s, world: w, dir: dir, done: make(chan struct{})}
+	e := &Engine{settings: s, world: w, dir: dir, started: make(chan struct{}), done: make(chan struct{})}
 	if err := e.build(ctx); err != nil {
 		return nil, errors.Join(err, e.dismantle(), dir.Release(true))
 	}
 	e.cnc.Ready(w.Clock.Now().WallMs)
+	close(e.started)
 	return e, nil
 }
 
@@ -122,7 +124,7 @@ func (e *Engine) build(ctx context.Context) error {
 	e.conductor, err = conductor.New(conductor.Config{
 		Env: env, Poller: seats[bell.Conductor].poller, Bell: bells[bell.Conductor], Network: inject.Wrap(w.Network, s),
 		Lookup: resolver.Lookup, Loss: loss, ToSender: snd.Do, ToReceiver: rcv.Do,
-		Terminate: func() { go e.Close() },
+		Terminate: func() { go func() { <-e.started; e.Close() }() },
 	})
 	if err != nil {
 		return err

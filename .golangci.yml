@@ -32,6 +32,8 @@ linters:
       comparison: false # the hot paths return bare sentinels, for == to compare
     gocyclo:
       min-complexity: 25
+    misspell:
+      ignore-rules: [lenght] # tests of "did you mean"
     nolintlint:
       require-explanation: true
       require-specific: true

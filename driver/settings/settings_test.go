@@ -27,7 +27,10 @@ func TestDefaults(t *testing.T) {
 	if r.SocketRcvBuf < 64<<10 || r.ReceiverWindow != r.SocketRcvBuf || r.SystemSndBuf == 0 {
 		t.Errorf("buffer %d, window %d, system %d", r.SocketRcvBuf, r.ReceiverWindow, r.SystemSndBuf)
 	}
-	r = resolve(t, Upstream())
+}
+
+func TestUpstreamDefaults(t *testing.T) {
+	r := resolve(t, Upstream())
 	if r.TermLength != 16<<20 || r.IPCTermLength != 64<<20 || !r.Sparse || r.MulticastFlowControl != "max" ||
 		r.ThreadingMode != Dedicated || r.SocketRcvBuf != 128<<10 || r.SocketSndBuf != 0 || r.ReceiverWindow != 128<<10 {
 		t.Errorf("upstream's defaults: %+v", r)

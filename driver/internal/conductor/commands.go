@@ -162,7 +162,7 @@ func (c *Conductor) addCounter(cmd *command.Command, add func(*clients.Client, *
 
 // remove releases a resource of type R, if the sending client has one by that id.
 func remove[R clients.Resource](c *Conductor, cmd *command.Command, unknown command.ErrorCode) {
-	c.submit(cmd, task.Order{After: []task.Key{idKey(cmd.RegistrationID)}}, func(*task.Task) error {
+	c.submit(cmd, c.removalOrder(cmd.RegistrationID), func(*task.Task) error {
 		resource, owner := c.clients.Find(cmd.RegistrationID)
 		if _, ok := resource.(R); !ok || owner.ID != cmd.ClientID {
 			return unknownResource(cmd, unknown)

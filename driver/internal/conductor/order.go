@@ -2,6 +2,8 @@ package conductor
 
 import (
 	"github.com/aeron/aeron/driver/internal/params"
+	"github.com/aeron/aeron/driver/internal/pubs"
+	"github.com/aeron/aeron/driver/internal/subs"
 	"github.com/aeron/aeron/driver/internal/task"
 	"github.com/aeron/aeron/internal/uri"
 )
@@ -39,5 +41,17 @@ func publicationOrder(a *params.Publication, streamID int32) task.Order {
 	if a.ResponseID >= 0 {
 		order.After = append(order.After, idKey(a.ResponseID))
 	}
+	return order
+}
+
+// removalOrder puts a removal in line with the adds that could share its resource.
+func (c *Conductor) removalOrder(id int64) (order task.Order) {
+	switch resource, _ := c.clients.Find(id); r := resource.(type) {
+	case *subs.Subscription:
+		order = channelOrder(&r.Params.Channel)
+	case *pubs.Publisher:
+		order = publicationOrder(r.Publication.Params, r.Publication.Log.StreamID())
+	}
+	order.Holds = append(order.Holds, c.env.Tasks.HeldWith(idKey(id))...)
 	return order
 }

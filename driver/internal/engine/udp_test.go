@@ -104,6 +104,19 @@ func TestPortIsFreeForTheVeryNextCommand(t *testing.T) {
 	}
 }
 
+func TestRemovalDoesNotOvertakeAnAddThatShares(t *testing.T) {
+	for _, settled := range []bool{true, false} {
+		r := newRig(t, settings.Config{})
+		first := r.post(sub("aeron:udp?endpoint=localhost:0|tags=1", 1))
+		if settled {
+			r.settle()
+		}
+		second := r.post(sub("aeron:udp?tags=1", 1))
+		r.do(command.Command{Type: command.RemoveSubscription, RegistrationID: first})
+		equal(t, "the endpoint", r.reply(second).StatusCounterID, r.reply(first).StatusCounterID)
+	}
+}
+
 func TestSpiesMatch(t *testing.T) {
 	r := newRig(t, settings.Config{})
 	p := r.do(pub("aeron:udp?endpoint=127.0.0.1:5000|tags=7|session-id=3", 1))

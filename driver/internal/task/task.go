@@ -64,6 +64,14 @@ func (s *Scheduler) Pending() int { return s.pending }
 // Ready reports whether Run has work.
 func (s *Scheduler) Ready() bool { return len(s.ready) > 0 }
 
+// HeldWith returns all that the latest holder of key holds, if it has not ended.
+func (s *Scheduler) HeldWith(key Key) []Key {
+	if t := s.holder[key]; t != nil {
+		return t.holds
+	}
+	return nil
+}
+
 // Submit starts a task, at once unless its order makes it wait. When step
 // returns anything but [ErrWait], done is given that result.
 func (s *Scheduler) Submit(order Order, step func(*Task) error, done func(error)) {

@@ -9,6 +9,7 @@ import (
 	"github.com/aeron/aeron/driver/internal/route"
 	"github.com/aeron/aeron/driver/internal/sender"
 	"github.com/aeron/aeron/driver/internal/task"
+	"github.com/aeron/aeron/internal/command"
 )
 
 // destination is one receiver of a manual endpoint.
@@ -34,10 +35,13 @@ func (r *Registry) Destinations(shared *pubs.Publication) (Destinations, error) 
 func (l Destinations) Add(t *task.Task, lookup *route.Order, id int64, c *params.Channel) error {
 	e := l.e
 	way, err := lookup.Await(t, e.registry.Resolver, c)
-	if err != nil {
+	if err != nil && command.CodeOf(err) == command.CodeUnknownHost {
+		// A member of a cluster may have no address until it starts. Silence has its name looked up again.
+		e.registry.Env.Errors.Report(fmt.Errorf("WARN: %w", err))
+		way = &route.Route{Params: c}
+	} else if err != nil {
 		return err
-	}
-	if own := e.socket.LocalAddr().Addr(); own.Is4() != way.Endpoint.Addr().Is4() {
+	} else if own := e.socket.LocalAddr().Addr(); own.Is4() != way.Endpoint.Addr().Is4() {
 		return fmt.Errorf("a socket bound to %s cannot send to %s; give the publication a control address of that family: channel=%s",
 			own, way.Endpoint, c.Text)
 	}

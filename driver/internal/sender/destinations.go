@@ -91,7 +91,7 @@ func (s *Sender) checkEndpoints() {
 			continue
 		}
 		for _, d := range e.destinations {
-			if resolve && silent(d) && !d.addr.Addr().IsMulticast() {
+			if resolve && (silent(d) || !d.addr.IsValid()) && !d.addr.Addr().IsMulticast() {
 				s.config.Emit(Silent{Endpoint: e.id, Destination: d.id})
 			}
 		}

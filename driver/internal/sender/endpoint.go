@@ -145,16 +145,18 @@ func (r *route) HasDestination() bool {
 // missed it asks again, and one whose socket fails holds nobody up.
 func (r *route) Send(datagrams [][]byte, now clock.Mono) int {
 	e := r.endpoint
-	switch {
-	case len(datagrams) == 0 || !r.HasDestination():
-		return len(datagrams)
-	case r.requester.IsValid():
+	if r.requester.IsValid() {
 		return e.sendTo(r.requester, datagrams, now)
 	}
-	most := 0
-	e.turn = (e.turn + 1) % len(e.destinations)
+	most := -1
+	e.turn = (e.turn + 1) % max(1, len(e.destinations))
 	for i := range e.destinations {
-		most = max(most, e.sendTo(e.destinations[(e.turn+i)%len(e.destinations)].addr, datagrams, now))
+		if to := e.destinations[(e.turn+i)%len(e.destinations)].addr; to.IsValid() {
+			most = max(most, e.sendTo(to, datagrams, now))
+		}
+	}
+	if most < 0 {
+		return len(datagrams) // there is nobody to send to
 	}
 	return most
 }

@@ -39,8 +39,8 @@ type CloseEndpoint struct{ ID int64 }
 
 // AddDestination adds a destination to a Manual endpoint.
 type AddDestination struct {
-	Endpoint, ID int64 // ID is the destination's registration id
-	Addr         netip.AddrPort
+	Endpoint, ID int64          // ID is the destination's registration id
+	Addr         netip.AddrPort // invalid while its name does not resolve
 }
 
 // RemoveDestination undoes AddDestination.

@@ -4,7 +4,10 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"net/netip"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -100,5 +103,29 @@ func TestLiveSteadyStateAllocatesNothing(t *testing.T) {
 	})
 	if allocations != 0 || ctx.Err() != nil {
 		t.Fatalf("%v allocations for each message; %v", allocations, ctx.Err())
+	}
+}
+
+func TestLiveDestinationMayResolveLater(t *testing.T) {
+	var known atomic.Bool
+	ctx := testContext(t)
+	client := aerontest.StartWith(t, driver.Config{
+		ReResolutionInterval: 10 * time.Millisecond,
+		LookupHost: func(context.Context, string) ([]netip.Addr, error) {
+			if !known.Load() {
+				return nil, errors.New("not yet")
+			}
+			return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
+		},
+	}).Client()
+	address := netip.MustParseAddrPort(aerontest.FreeAddress(t))
+	must(client.AddSubscription(ctx, "aeron:udp?endpoint="+address.String(), streamID))
+	pub := must(client.AddPublication(ctx, "aeron:udp?control-mode=manual|control=127.0.0.1:0", streamID))
+	if err := pub.AddDestination(ctx, fmt.Sprintf("aeron:udp?endpoint=member.test:%d", address.Port())); err != nil {
+		t.Fatal(err)
+	}
+	known.Store(true)
+	if err := pub.WaitConnected(ctx); err != nil {
+		t.Fatal(err)
 	}
 }

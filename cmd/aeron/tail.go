@@ -166,6 +166,7 @@ func fillBacklog(ctx context.Context, queue *backlog, sub *aeron.Subscription, c
 func printBacklog(queue *backlog, show func(io.Writer, *aeron.Message) error, stdout, stderr io.Writer) error {
 	w := bufio.NewWriter(stdout)
 	for batch := range queue.batches {
+		start := time.Now()
 		for i := range batch.items {
 			var err error
 			if item := &batch.items[i]; item.gap == nil {
@@ -182,6 +183,8 @@ func printBacklog(queue *backlog, show func(io.Writer, *aeron.Message) error, st
 		}
 		if batch.dropped > 0 {
 			fmt.Fprintf(stderr, "aeron tail: dropped %d messages to keep up\n", batch.dropped)
+			// Printing flat out would take a core from the stream, and from the reader that must keep up with it.
+			time.Sleep(min(10*time.Since(start), 100*time.Millisecond))
 		}
 	}
 	return nil

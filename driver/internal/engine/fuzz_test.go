@@ -15,8 +15,8 @@ import (
 // FuzzCommand sends a driver that has some of everything one arbitrary record,
 // and checks that it still serves, and frees what the record made.
 func FuzzCommand(f *testing.F) {
-	for kind := range command.NextSessionID + 2 {
-		for _, channel := range []string{"aeron:ipc?term-length=64k", unicast + "|tags=1,2"} {
+	for kind := command.AddPublication; kind <= command.NextSessionID+1; kind++ {
+		for _, channel := range []string{"aeron:ipc?sparse=true", unicast + "|tags=1,2"} {
 			c := command.Command{Type: kind, ClientID: 1, CorrelationID: 99, RegistrationID: 3, StreamID: 1, Channel: channel}
 			payload := c.Append(nil)
 			f.Add(uint8(kind), payload)

@@ -33,6 +33,7 @@ type rig struct {
 	engine  *Engine
 	clock   clock.Fake
 	network quietNetwork
+	hosts   map[string]string
 	file    *cnc.File
 	inbox   *broadcast.Receiver
 	events  []command.Event
@@ -46,14 +47,15 @@ func newRig(tb testing.TB, cfg settings.Config) *rig {
 	tb.Helper()
 	cfg.ThreadingMode, cfg.DeleteDirOnShutdown, cfg.TimerInterval = settings.Invoker, true, tick
 	cfg.TermLength, cfg.IPCTermLength = logbuf.MinTermLength, logbuf.MinTermLength
+	r := &rig{
+		TB: tb, network: quietNetwork{bound: map[uint16]*quietSocket{}}, beating: map[int64]bool{},
+		hosts: map[string]string{"localhost": "127.0.0.1"},
+	}
 	cfg.LookupHost = func(_ context.Context, host string) ([]netip.Addr, error) {
-		if host != "localhost" {
-			return nil, errors.New("no such host")
-		}
-		return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
+		addr, err := netip.ParseAddr(r.hosts[host])
+		return []netip.Addr{addr}, err
 	}
 	s, err := settings.Resolve(cfg)
-	r := &rig{TB: tb, network: quietNetwork{bound: map[uint16]*quietSocket{}}, beating: map[int64]bool{}}
 	r.check(err)
 	dir, err := os.MkdirTemp(filepath.Dir(cnc.DefaultDir()), "aeron-test-")
 	r.check(err)

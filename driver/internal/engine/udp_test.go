@@ -175,6 +175,36 @@ func TestReceiveDestinations(t *testing.T) {
 	r.checkFreed()
 }
 
+func TestTrafficFollowsANameThatMoves(t *testing.T) {
+	r := newRig(t, settings.Config{})
+	r.hosts["peer"] = "127.0.0.1"
+	log := r.open(r.do(pub("aeron:udp?endpoint=peer:9|control=localhost:5000", 1)).LogPath)
+	r.do(on(r.do(pub(manual+"|control=localhost:5001", 1)), command.AddDestination, "aeron:udp?endpoint=peer:9"))
+	r.do(sub("aeron:udp?endpoint=localhost:5002|control=peer:9", 1))
+	for i, addr := range []string{"127.0.0.2", "127.0.0.1"} {
+		r.hosts["peer"] = addr
+		r.do(pub("aeron:udp?endpoint=peer:9|control=localhost:5000", int32(2+i)))
+		r.pass(8 * time.Second)
+		for _, socket := range r.network.bound {
+			socket.sentTo = nil
+		}
+		r.pass(2 * time.Second)
+		for port, socket := range r.network.bound {
+			if len(socket.sentTo) != 1 || !socket.sentTo[netip.MustParseAddrPort(addr+":9")] {
+				t.Fatalf("after the move to %s, port %d sends to %v", addr, port, socket.sentTo)
+			}
+		}
+	}
+	equal(t, "the count of changes", r.system(counters.ResolutionChanges), 6)
+
+	delete(r.hosts, "peer")
+	r.pass(8 * time.Second)
+	equal(t, "the reason", log.Reason(), logbuf.ReasonUnresolved)
+	r.hosts["peer"] = "127.0.0.1"
+	r.pass(8 * time.Second)
+	equal(t, "the reason", log.Reason(), logbuf.ReasonSetupUnanswered)
+}
+
 func TestImageCountersNameTheirSubscription(t *testing.T) {
 	r := newRig(t, settings.Config{})
 	r.do(sub(unicast+"|alias=first", 1))

@@ -1,0 +1,55 @@
+//go:build unix
+
+package driver_test
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"github.com/aeron/aeron/driver"
+)
+
+func TestAnotherUsersDirectoryIsRefused(t *testing.T) {
+	dir := scratch(t)
+	if err := os.Chown(dir, os.Geteuid()+1, -1); err != nil {
+		t.Skip("only root can make another user's directory:", err)
+	}
+	alias := filepath.Join(scratch(t), "alias")
+	check(t, os.Symlink(dir, alias))
+	for _, path := range []string{dir, alias} {
+		if _, err := driver.Launch(patient(t), driver.Config{Dir: path}); !errors.Is(err, fs.ErrPermission) {
+			t.Errorf("Launch in %s returned %v", path, err)
+		}
+	}
+}
+
+func TestOnlyTheOwnerAndTheGroupGetIn(t *testing.T) {
+	for group, others := range map[string]fs.FileMode{"": 0o077, strconv.Itoa(os.Getegid()): 0o007} {
+		dir := scratch(t)
+		check(t, os.Chmod(dir, 0o777))
+		must(connect(t, launch(t, driver.Config{Dir: dir, Group: group})).AddPublication(patient(t), "aeron:ipc", 1))
+		check(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+			if err != nil {
+				return err
+			}
+			shared := info.Mode()&0o040 != 0 && int(info.Sys().(*syscall.Stat_t).Gid) == os.Getegid()
+			if info.Mode()&others != 0 || group != "" && !shared && info.Name() != "driver.lock" {
+				t.Errorf("with the group %q, %s has the mode %v", group, path, info.Mode())
+			}
+			return nil
+		}))
+	}
+}
+
+func TestDriverLeavesAReplacedDirectoryAlone(t *testing.T) {
+	first := launch(t, driver.Config{DeleteDirOnShutdown: true})
+	check(t, os.RemoveAll(first.Dir()))
+	second := launch(t, driver.Config{Dir: first.Dir()})
+	check(t, first.Close())
+	must(connect(t, second).AddPublication(patient(t), "aeron:ipc", 1))
+}

@@ -104,7 +104,7 @@ func (a *attachment) join(ctx context.Context, cfg *Config) (err error) {
 	}
 	a.link, err = link.Dial(ctx, cfg.Dir, link.Hello{ClientID: a.id, CounterEvents: cfg.OnCounter != nil})
 	switch {
-	case errors.Is(err, link.ErrVersion), errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, link.ErrVersion), link.Unsupported(err), errors.Is(err, fs.ErrNotExist):
 		return a.probe(ctx)
 	case err != nil && ctx.Err() != nil:
 		return notYetError("its driver does not answer")

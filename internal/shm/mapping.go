@@ -85,7 +85,13 @@ func (m *Mapping) Path() string { return m.path }
 
 // Replaced reports whether the path now names another file, or none.
 func (m *Mapping) Replaced() bool {
-	info, err := os.Stat(m.path)
+	// On Windows, SameFile would open a path again without sharing it; a handle needs no such step.
+	f, err := os.Open(m.path)
+	if err != nil {
+		return true
+	}
+	defer f.Close()
+	info, err := f.Stat()
 	return err != nil || !os.SameFile(info, m.file)
 }
 

@@ -202,6 +202,8 @@ func (e *Engine) listen() error {
 	})
 	if err == nil {
 		e.onStop(server.Close)
+	} else if link.Unsupported(err) {
+		return nil
 	}
 	return err
 }

@@ -1,0 +1,89 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/xml"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aeron/aeron/internal/workload"
+)
+
+func rounds(f figure, values ...float64) (results []result) {
+	for _, v := range values {
+		results = append(results, result{map[figure]float64{f: v, cpu: 1}, workload.Samples{int64(v)}})
+	}
+	return results
+}
+
+func TestReportComparesWithTheBestPeerRoundByRound(t *testing.T) {
+	sides := []side{{label: "Go"}, {label: "C"}, {label: "Java"}}
+	for _, c := range []struct {
+		goal goal
+		want string
+	}{
+		{rate.times(2), "| x | rate | Go 60/s (100%) | C 10/s (100%), Java 30/s (100%) | **2x** | 1 to 4.5 | ≥ 2x |"},
+		{rate.times(2.5), "| **2x** | 1 to 4.5 | ≥ 2.5x, **missed** |"},
+		{p50.times(1), "| **6x** | 0.4 to 10 | ≤ 1x, **missed** |"},
+		{p50.atMost(60), "| ≤ 60 ns |"},
+		{p50.atMost(59), "| ≤ 59 ns, **missed** |"},
+	} {
+		var text strings.Builder
+		f := c.goal.figure
+		(&report{out: &text}).add(outcome{
+			cell{name: "group/x", sides: sides, goals: []goal{c.goal}},
+			[][]result{rounds(f, 40, 60, 90), rounds(f, 100, 10, 9), rounds(f, 40, 30, 20)},
+		})
+		if !strings.HasSuffix(text.String(), c.want+"\n") {
+			t.Errorf("got %s\nwant a row ending %s", text.String(), c.want)
+		}
+	}
+}
+
+func TestPlotIsWellFormedWithACurveForEachSide(t *testing.T) {
+	svg := drawPercentiles([]outcome{{
+		cell{name: "a<b", sides: []side{{label: "&"}, {label: "C"}}},
+		[][]result{rounds(p50, 0, 100), rounds(p50, 1e6)},
+	}})
+	var picture struct {
+		Curves []struct {
+			Points string `xml:"points,attr"`
+		} `xml:"g>polyline"`
+	}
+	if err := xml.Unmarshal(svg, &picture); err != nil || len(picture.Curves) != 2 {
+		t.Fatalf("%v in %s", err, svg)
+	}
+	if points := picture.Curves[0].Points; strings.Trim(points, "0123456789, ") != "" {
+		t.Errorf("points %q", points)
+	}
+}
+
+func TestCellsAreNamedOnce(t *testing.T) {
+	seen := map[string]bool{}
+	for _, c := range cells(1) {
+		if seen[c.name] || len(c.goals) == 0 || len(c.sides) < 2 {
+			t.Errorf("%s is repeated, or compares nothing", c.name)
+		}
+		seen[c.name] = true
+	}
+}
+
+func TestRunWithoutUpstream(t *testing.T) {
+	var text strings.Builder
+	err := run(t.Context(), options{
+		run:    "^udp/mixed-sizes|^wait/add|^scale/(unix-socket|go-channel)-32|^api/pub-and-sub|^mixed/udp-go-to-c",
+		rounds: 2, length: 5 * time.Millisecond,
+	}, &text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{
+		"| mixed-sizes | rate | Go ", "| add-publication | p50 | Go ", "| unix-socket ", "| go-channel ", "| library ", "skipped: needs upstream C",
+	} {
+		if !strings.Contains(text.String(), want) {
+			t.Errorf("no %q in\n%s", want, text.String())
+		}
+	}
+}

@@ -272,7 +272,8 @@ func (s *session) route(port int) workload.Route {
 	}
 	if s.medium == multiDestination {
 		control := fmt.Sprintf("control=127.0.0.1:%d|control-mode=dynamic", s.ports[port])
-		r.Publish = fmt.Sprintf("aeron:udp?%s|fc=min,g:/%d", control, s.subscribers)
+		// After a receiver joins, upstream holds the stream back for the receiver timeout, so that is short.
+		r.Publish = fmt.Sprintf("aeron:udp?%s|fc=min,g:/%d,t:1s", control, s.subscribers)
 		for i := range r.Subscribe {
 			r.Subscribe[i] = s.channel(namedPorts+i) + "|" + control
 		}

@@ -132,7 +132,6 @@ var outlastStops = []string{
 	"aeron.publication.unblock.timeout=180s",
 	"aeron.publication.connection.timeout=120s",
 	"aeron.image.liveness.timeout=120s",
-	"aeron.flow.control.receiver.timeout=120s",
 }
 
 // driver starts a driver and returns its directory.

@@ -23,9 +23,9 @@ import (
 type benchmark struct {
 	Channel   string       `json:"channel"`
 	Size      int          `json:"size"`
-	PerSecond float64      `json:"messagesPerSecond"`
-	Trips     int          `json:"roundTrips"`
-	Latency   []percentile `json:"roundTripPercentiles"`
+	PerSecond float64      `json:"messages_per_second"`
+	Trips     int          `json:"round_trips"`
+	Latency   []percentile `json:"round_trip_percentiles"`
 
 	duration time.Duration
 	rate     int32
@@ -36,7 +36,7 @@ type benchmark struct {
 
 type percentile struct {
 	Percent float64       `json:"percent"`
-	Time    time.Duration `json:"nanoseconds"`
+	Time    time.Duration `json:"time_ns"`
 }
 
 func newBenchCommand(g *globals) *cobra.Command {

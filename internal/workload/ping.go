@@ -60,8 +60,10 @@ func (p *pinger) backToBack(ctx context.Context, limit time.Duration, blocking b
 			}
 		} else {
 			err = p.out.put(p.msg, p.wait)
-			for n := 0; p.tally.next[0] == uint64(i) && err == nil; p.wait.Idle(n) {
+			for p.tally.next[0] == uint64(i) && err == nil {
+				var n int
 				n, err = p.in.Poll(p.handler, 1)
+				p.wait.Idle(n)
 			}
 		}
 		now := time.Since(start)

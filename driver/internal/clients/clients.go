@@ -128,6 +128,9 @@ func (r *Registry) CanRing(clientID int64) bool { return r.slot(clientID) != bel
 // Reply broadcasts an event for a client that need not have a record.
 func (r *Registry) Reply(clientID int64, e command.Event) { r.out.post(&e, r.slot(clientID)) }
 
+// Get returns a client's record, or nil.
+func (r *Registry) Get(id int64) *Client { return r.byID[id] }
+
 // Admit returns a client's record, making it at first contact.
 func (r *Registry) Admit(id int64) (*Client, error) {
 	if c := r.byID[id]; c != nil {

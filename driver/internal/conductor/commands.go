@@ -162,9 +162,13 @@ func (c *Conductor) addCounter(cmd *command.Command, add func(*clients.Client, *
 
 // remove releases a resource of type R, if the sending client has one by that id.
 func remove[R clients.Resource](c *Conductor, cmd *command.Command, unknown command.ErrorCode) {
-	c.submit(cmd, c.removalOrder(cmd.RegistrationID), func(*task.Task) error {
+	client := c.clients.Get(cmd.ClientID)
+	c.submit(cmd, c.removalOrder(cmd), func(*task.Task) error {
+		if client != nil && client.Gone() {
+			return nil // it went while the command waited, and took the resource with it
+		}
 		resource, owner := c.clients.Find(cmd.RegistrationID)
-		if _, ok := resource.(R); !ok || owner.ID != cmd.ClientID {
+		if _, ok := resource.(R); !ok || owner != client {
 			return unknownResource(cmd, unknown)
 		}
 		how := clients.Closed

@@ -36,7 +36,7 @@ const (
 
 	// Upstream's clients do not ring, so the ring is polled: rarely while there
 	// are none, and often just after one has sent a command.
-	pollWithoutForeign = 20 * time.Millisecond
+	pollWithoutForeign = 40 * time.Millisecond
 	pollQuietForeign   = 4 * time.Millisecond
 	foreignQuietAfter  = 2 * time.Second
 

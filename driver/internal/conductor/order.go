@@ -5,6 +5,7 @@ import (
 	"github.com/aeron/aeron/driver/internal/pubs"
 	"github.com/aeron/aeron/driver/internal/subs"
 	"github.com/aeron/aeron/driver/internal/task"
+	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/uri"
 )
 
@@ -45,7 +46,12 @@ func publicationOrder(a *params.Publication, streamID int32) task.Order {
 }
 
 // removalOrder puts a removal in line with the adds that could share its resource.
-func (c *Conductor) removalOrder(id int64) (order task.Order) {
+// A revocation waits only for its own add.
+func (c *Conductor) removalOrder(cmd *command.Command) (order task.Order) {
+	id := cmd.RegistrationID
+	if cmd.Revoke {
+		return task.Order{After: []task.Key{idKey(id)}}
+	}
 	switch resource, _ := c.clients.Find(id); r := resource.(type) {
 	case *subs.Subscription:
 		order = channelOrder(&r.Params.Channel)

@@ -110,6 +110,7 @@ func TestDependentCommandsKeepTheirOrder(t *testing.T) {
 func TestClientThatClosesLeavesNoUnfinishedAdd(t *testing.T) {
 	for steps := range 6 {
 		r := newRig(t, settings.Config{PublicationLinger: settings.Zero})
+		r.post(command.Command{Type: command.RemovePublication, RegistrationID: r.post(pub("aeron:ipc", 1))})
 		r.post(pub("aeron:ipc", 1))
 		r.post(pub("aeron:udp?endpoint=localhost:5000", 1))
 		r.post(sub("aeron:udp?endpoint=localhost:5001", 1))
@@ -120,6 +121,7 @@ func TestClientThatClosesLeavesNoUnfinishedAdd(t *testing.T) {
 		r.post(command.Command{Type: command.ClientClose})
 		r.pass(time.Second)
 		equal(t, "what is left", strings.Join(r.leftovers(), ", "), "")
+		equal(t, "the count of errors", r.system(counters.Errors), 0)
 	}
 }
 

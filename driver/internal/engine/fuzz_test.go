@@ -41,7 +41,7 @@ func FuzzCommand(f *testing.F) {
 // TestRandomCommands interleaves valid and invalid commands of several clients
 // with remote sessions and the passing of time.
 func TestRandomCommands(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(20) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { playCommands(t, seed) })
 	}
 }

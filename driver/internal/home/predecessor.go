@@ -24,7 +24,7 @@ func (d *Dir) succeed(ctx context.Context, s *settings.Resolved) error {
 		return d.inUse()
 	}
 	if err != nil {
-		return nil //nolint:nilerr // No driver serves a file that is missing or unusable.
+		return nil // no driver serves a file that is missing or unusable
 	}
 	defer old.Mapping.Unmap() //nolint:errcheck // Nothing was written.
 	if !old.Native() {

@@ -64,6 +64,8 @@ func (o *Order) Await(t *task.Task, s *Logs, p logbuf.Params) (*Log, error) {
 	lane := s.Workers.files
 	if !p.Sparse && logbuf.Partitions*p.TermLength > largeLog {
 		lane = s.Workers.largeFiles
+	} else if p.Kind == logbuf.KindImage {
+		lane = s.Workers.images // so that remote senders cannot keep local clients waiting
 	}
 	return o.future.Await(t, lane, func() (*Log, error) { return s.create(p) })
 }
@@ -73,6 +75,9 @@ func (o *Order) Take() { o.future.Take() }
 
 // create runs on a worker.
 func (s *Logs) create(p logbuf.Params) (*Log, error) {
+	if err := s.Workers.ctx.Err(); err != nil {
+		return nil, err
+	}
 	length := logbuf.FileLength(p.TermLength, p.PageSize)
 	if !s.Settings.SkipStorageChecks {
 		if err := s.checkSpace(p, length); err != nil {

@@ -19,7 +19,7 @@ type Workers struct {
 	// Sockets opens and closes sockets.
 	Sockets *Lane
 
-	files, largeFiles, growth *Lane
+	files, largeFiles, images, growth *Lane
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -39,7 +39,7 @@ func NewWorkers(inline bool, wake func()) *Workers {
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	lane := func(width int) *Lane { return &Lane{workers: w, width: width} }
 	w.Names, w.Sockets = lane(maxLookups), lane(1)
-	w.files, w.largeFiles, w.growth = lane(1), lane(1), lane(1)
+	w.files, w.largeFiles, w.images, w.growth = lane(1), lane(1), lane(1), lane(1)
 	return w
 }
 
@@ -61,7 +61,7 @@ func (w *Workers) Complete() int {
 	return len(batch)
 }
 
-// Stop cancels lookups and waits for the jobs that were started so far.
+// Stop cancels lookups and new logs, and waits for the other jobs.
 func (w *Workers) Stop() {
 	w.cancel()
 	w.running.Wait()

@@ -20,6 +20,7 @@ const (
 	// than a sleep would end.
 	spinTime     = 20 * time.Microsecond
 	longestPause = time.Millisecond
+	quietPause   = 10 * time.Millisecond
 )
 
 // Item is something to poll.
@@ -88,12 +89,13 @@ func (l *List) cool(item Item) {
 	delete(l.activeAt, item)
 }
 
-// Due returns when the busy items should next be polled. The quiet ones make do
-// with the cycles that the conductor runs anyway.
+// Due returns when Poll is next needed at the latest.
 func (l *List) Due(now clock.Mono) clock.Mono {
 	switch quiet := now.Sub(l.latest); {
-	case l.hot.Len() == 0:
+	case l.all.Len() == 0:
 		return clock.Never
+	case l.hot.Len() == 0:
+		return now.Add(quietPause)
 	case quiet < spinTime:
 		return now
 	default:

@@ -71,7 +71,7 @@ var sections = []Section{
 		row("file.page.size", "FilePageSize", powerOfTwo(4<<10, 1<<30, 0), "4k", "File lengths are multiples of this"),
 		row("conductor.buffer.length", "CommandBufferLength", powerOfTwo(1<<20, 1<<30, 768), "1049344", "The ring of commands from clients"),
 		row("clients.buffer.length", "BroadcastBufferLength", powerOfTwo(1<<20, 1<<30, 128), "1048704", "The buffer of events to clients"),
-		row("counters.buffer.length", "CountersBufferLength", number{units.Range{Kind: units.Size, Min: 1 << 20, Max: 500 << 20, Multiple: 128}}, "8m", "Counter values, 128 bytes each"),
+		row("counters.buffer.length", "CountersBufferLength", number{units.Range{Kind: units.Size, Min: 1 << 20, Max: 500 << 20, Multiple: 128}}, "16m", "Counter values, 128 bytes each").upstream("8m"),
 		row("error.buffer.length", "ErrorBufferLength", number{units.Range{Kind: units.Size, Min: 4 << 10, Max: 1 << 30, Multiple: 8}}, "4m", "The error log"),
 		row("loss.report.buffer.length", "LossReportLength", size(1<<10, 1<<30), "1m", "The loss report"),
 	}},

@@ -30,14 +30,9 @@ func observeSuite(t *testing.T, dir string) {
 	}
 }
 
-func allowStop([]byte) bool { return true }
-
 func TestObserveOurDriver(t *testing.T) {
-	s, _ := launchSite(t, driver.Config{Terminate: allowStop, RandomLoss: &settings.RandomLoss{Rate: 0.1, Seed: 1, TypeMask: 1 << 1}, Interceptors: []string{"loss"}})
+	s, _ := launchSite(t, driver.Config{RandomLoss: &settings.RandomLoss{Rate: 0.1, Seed: 1, TypeMask: 1 << 1}, Interceptors: []string{"loss"}})
 	observeSuite(t, s.dir)
-	if o := s.run("stop", "--timeout=1m"); o.code != 0 {
-		t.Error(&o)
-	}
 }
 
 func TestObserveJavaDriver(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -47,7 +48,7 @@ func TestTwoDriversLeaveNothingBehind(t *testing.T) {
 		b.CheckClosed()
 		dir = a.Dir()
 	})
-	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
+	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) && runtime.GOOS != "windows" { // which cannot delete a mapped file
 		t.Errorf("%s is still there: %v", dir, err)
 	}
 }

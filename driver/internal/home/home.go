@@ -234,9 +234,10 @@ func (d *Dir) Release(all bool) error {
 }
 
 func (d *Dir) clear() error {
+	d.sweep()
 	var errs []error
 	for _, name := range files {
-		errs = append(errs, unlessMissing(os.Remove(d.Join(name))))
+		errs = append(errs, d.remove(d.Join(name)))
 	}
 	for _, name := range subdirectories {
 		if err := d.empty(name); err != nil {
@@ -262,7 +263,7 @@ func (d *Dir) empty(subdirectory string) error {
 	for _, entry := range entries {
 		number, isLog := strings.CutSuffix(entry.Name(), logSuffix)
 		if _, err := strconv.ParseInt(number, 10, 64); err == nil && (isLog || entry.Type() == fs.ModeNamedPipe) {
-			errs = append(errs, unlessMissing(os.Remove(filepath.Join(path, entry.Name()))))
+			errs = append(errs, d.remove(filepath.Join(path, entry.Name())))
 		}
 	}
 	return errors.Join(errs...)

@@ -20,3 +20,8 @@ func foreignOwner(info fs.FileInfo) (uid int, foreign bool) {
 // dropLock removes the lock file while it is still locked, so that it is never
 // the next driver's file that goes.
 func (d *Dir) dropLock() error { return errors.Join(os.Remove(d.Join(lockName)), d.lock.Close()) }
+
+func (d *Dir) remove(path string) error { return unlessMissing(os.Remove(path)) }
+
+// sweep has nothing to do, since remove leaves nothing behind.
+func (d *Dir) sweep() {}

@@ -13,7 +13,7 @@ import (
 
 func rounds(f figure, values ...float64) (results []result) {
 	for _, v := range values {
-		results = append(results, result{map[figure]float64{f: v, cpu: 1}, workload.Samples{int64(v)}})
+		results = append(results, result{figures: map[figure]float64{f: v, cpu: 1}, samples: workload.Samples{int64(v)}})
 	}
 	return results
 }

@@ -90,7 +90,7 @@ func udpCells(mix []int) []cell {
 		versus("udp/loss-1-percent", load{medium: unicast, sizes: full, loss: 0.01}, rate.times(5)),
 		versus("udp/last-datagram-lost", load{task: pinging, medium: unicast, sizes: size(224), loseFirst: true}, p50.atMost(float64(5*time.Millisecond))),
 		versus("udp/idle-1000-streams", load{task: idling, medium: unicast, small: true, crowd: thousand}, cpu.atMost(0.25)).long(),
-		between("udp/busy-beside-1000-idle", crowded.side("crowded"), busy.side("alone"), rate.times(0.8)),
+		between("udp/busy-beside-1000-idle", crowded.side("crowded"), busy.side("alone"), rate.times(0.8)).long(),
 		versus("udp/multicast-32", load{medium: multicast}, rate.times(1.3)),
 		versus("udp/multicast-1344", load{medium: multicast, sizes: full}, rate.times(1.3)),
 		versus("udp/4-destinations-32", load{medium: multiDestination, subscribers: 4}, rate.times(2)),

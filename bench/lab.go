@@ -96,8 +96,9 @@ type trial struct {
 
 // A result is one round of one side.
 type result struct {
-	figures map[figure]float64
-	samples workload.Samples
+	figures   map[figure]float64
+	samples   workload.Samples
+	disturbed bool // other programs took processor time
 }
 
 func rateResult(perSecond float64) result {
@@ -105,7 +106,7 @@ func rateResult(perSecond float64) result {
 }
 
 func latencyResult(samples workload.Samples) result {
-	r := result{map[figure]float64{}, samples}
+	r := result{figures: map[figure]float64{}, samples: samples}
 	for f, q := range map[figure]float64{p50: 0.5, p99: 0.99, p999: 0.999, p9999: 0.9999} {
 		r.figures[f] = float64(samples.Quantile(q))
 	}
@@ -131,7 +132,7 @@ func (l *lab) measure(ctx context.Context, c cell) (outcome, error) {
 	c.sides = slices.DeleteFunc(slices.Clone(c.sides), func(s side) bool { return l.missing(s) != "" })
 	rigs := make([]*rig, len(c.sides))
 	for i, s := range c.sides {
-		rigs[i] = &rig{lab: l}
+		rigs[i] = &rig{lab: l, settle: settleTime}
 		defer rigs[i].close()
 		if err := rigs[i].start(ctx, s); err != nil {
 			return outcome{}, fmt.Errorf("%s: %w", s.label, err)
@@ -141,7 +142,7 @@ func (l *lab) measure(ctx context.Context, c cell) (outcome, error) {
 	for round := range l.rounds {
 		for turn := range rigs {
 			i := (round + turn) % len(rigs)
-			r, err := rigs[i].turn(ctx, l.length*time.Duration(max(c.stretch, 1)))
+			r, err := rigs[i].quietTurn(ctx, l.length*time.Duration(max(c.stretch, 1)))
 			if err != nil {
 				return outcome{}, fmt.Errorf("%s: %w", c.sides[i].label, err)
 			}

@@ -151,6 +151,9 @@ func (s *session) open(ctx context.Context) (t trial, err error) {
 			return t, err
 		}
 	}
+	if s.crowd.clients > 0 {
+		s.rig.settle = crowdSettleTime
+	}
 	switch s.task {
 	case flooding:
 		return trial{round: s.flood, lap: s.lap()}, nil

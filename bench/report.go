@@ -93,6 +93,9 @@ func (r *report) note(c cell, text string) {
 }
 
 func (r *report) add(o outcome) {
+	if slices.ContainsFunc(slices.Concat(o.rounds...), func(r result) bool { return r.disturbed }) {
+		o.name += " (disturbed by other programs)"
+	}
 	for _, g := range o.goals {
 		var sides []string
 		for i, s := range o.sides {

@@ -4,14 +4,11 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -23,8 +20,11 @@ import (
 )
 
 const (
-	patience   = 30 * time.Second // for a side to start, or for a round to end after its time
-	settleTime = 5 * time.Millisecond
+	patience = 30 * time.Second // for a side to start, or for a round to end after its time
+
+	// How long a side has for the timers that came due while it was stopped.
+	settleTime      = 5 * time.Millisecond
+	crowdSettleTime = 150 * time.Millisecond
 )
 
 // A rig holds the processes of one side.
@@ -32,6 +32,7 @@ type rig struct {
 	*lab
 
 	trial     trial
+	settle    time.Duration
 	network   *netns.Namespace // nil for the machine's own loopback
 	processes []*proc.Process
 	inProcess bool // the work is done by threads of this program
@@ -62,6 +63,16 @@ func (r *rig) start(ctx context.Context, s side) (err error) {
 	return nil
 }
 
+// quietTurn repeats a round during which other programs ran, a few times at most.
+func (r *rig) quietTurn(ctx context.Context, length time.Duration) (result, error) {
+	const attempts = 3
+	for n := 1; ; n++ {
+		if result, err := r.turn(ctx, length); err != nil || !result.disturbed || n == attempts {
+			return result, err
+		}
+	}
+}
+
 // turn lets the side's processes run for one round.
 func (r *rig) turn(ctx context.Context, length time.Duration) (result, error) {
 	ctx, cancel := context.WithTimeout(ctx, length+patience)
@@ -73,22 +84,26 @@ func (r *rig) turn(ctx context.Context, length time.Duration) (result, error) {
 			return result{}, err
 		}
 	}
-	time.Sleep(settleTime) // for the timers that came due while it was stopped
+	time.Sleep(r.settle)
 	pids := r.pids()
 	if r.inProcess {
 		pids = append(pids, os.Getpid())
 	}
-	share := watchCPU(pids...)
+	share, own, spare := watchCPU(pids...), watchCPU(append(r.pids(), os.Getpid())...), watchIdle()
 	result, err := r.trial.round(ctx, length)
 	for _, p := range r.processes {
 		if err == nil {
 			err = p.Err()
 		}
 	}
-	if _, measured := result.figures[cpu]; err == nil && !measured {
-		result.figures[cpu] = share()
+	if err != nil {
+		return result, err
 	}
-	return result, err
+	// Programs that end within the round have reported their own time.
+	const tolerance = 0.1 // cores
+	result.disturbed = float64(allowed.Count())-spare()-own()-result.figures[cpu] > tolerance
+	result.figures[cpu] += share()
+	return result, nil
 }
 
 func (r *rig) pids() (pids []int) {
@@ -150,65 +165,6 @@ func (r *rig) worker(implementation, dir string, settings []string) (workload.Wo
 		r.own(p, p.Kill)
 	}
 	return workload.Worker{Process: p}, err
-}
-
-// watchCPU returns a function that gives the cores which the processes have used since this call.
-func watchCPU(pids ...int) func() float64 {
-	used := func() (total int64) {
-		for _, pid := range pids {
-			const schedulerClock = 2 // the encoding is that of clock_getcpuclockid(3)
-			var t unix.Timespec
-			if unix.ClockGettime(int32(^pid<<3|schedulerClock), &t) == nil {
-				total += t.Nano()
-			}
-		}
-		return total
-	}
-	before, start := used(), time.Now()
-	return func() float64 { return float64(used()-before) / float64(time.Since(start)) }
-}
-
-var errOneProcessor = unavailable{errors.New("needs two processors")}
-
-// allowed holds the processors that this program was started on; it is empty if they are not known.
-var allowed = func() (set unix.CPUSet) {
-	_ = unix.SchedGetaffinity(0, &set)
-	return set
-}()
-
-// pin binds a thread, or the caller's if id is 0, to the nth processor that this program may use.
-func pin(id, nth int) error {
-	var one unix.CPUSet
-	if nth >= allowed.Count() {
-		return errOneProcessor
-	}
-	for cpu := 0; one.Count() == 0; cpu++ {
-		if allowed.IsSet(cpu) {
-			if nth--; nth < 0 {
-				one.Set(cpu)
-			}
-		}
-	}
-	return unix.SchedSetaffinity(id, &one)
-}
-
-func pinProcess(pid, nth int) error {
-	threads, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
-	for _, thread := range threads {
-		id, _ := strconv.Atoi(thread.Name())
-		if pinErr := pin(id, nth); !errors.Is(pinErr, unix.ESRCH) { // a thread may have just ended
-			err = errors.Join(err, pinErr)
-		}
-	}
-	return err
-}
-
-func pinWorker(ctx context.Context, w workload.Worker, nth int) error {
-	id, err := w.Call(ctx, "thread")
-	if err != nil {
-		return err
-	}
-	return pin(int(id[0]), nth)
 }
 
 // freePorts returns distinct UDP ports that are free on loopback.

@@ -156,15 +156,19 @@ type Ping struct {
 
 // Latency times round trips for about d, over a route that is open in each direction.
 func (p Pair) Latency(ctx context.Context, ping Ping, d time.Duration) (Samples, error) {
-	count, interval := ping.Count, time.Duration(0)
+	count, interval, early := ping.Count, time.Duration(0), 0
 	if ping.Rate > 0 {
 		interval = time.Second / time.Duration(ping.Rate)
 		count = max(1, int(d/interval))
+		early = count / 20 // further pings, which may be due before B is listening, and do not count
 	}
 	samples, _, err := p.together(ctx,
-		fmt.Sprintf("ping api=%s size=%d count=%d time=%d interval=%d idle=%s", ping.API, ping.Size, count, d, interval, ping.PingIdle),
+		fmt.Sprintf("ping api=%s size=%d count=%d time=%d interval=%d idle=%s", ping.API, ping.Size, early+count, d, interval, ping.PingIdle),
 		fmt.Sprintf("echo api=%s garbage=%d idle=%s", ping.API, ping.Garbage, ping.EchoIdle))
-	return Sorted(samples), err
+	if err != nil {
+		return nil, err
+	}
+	return Sorted(samples[early:]), nil
 }
 
 // Exchange sends count messages over the open route, and fails unless every byte of each arrives.

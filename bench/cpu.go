@@ -1,0 +1,99 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/aeron/aeron/internal/workload"
+)
+
+// watchIdle returns a function that gives the most cores that can have been idle since this call,
+// among those that this program may use.
+func watchIdle() func() float64 {
+	const tick = 10 * time.Millisecond // the unit of /proc/stat
+	idle := func() (total time.Duration) {
+		stat, _ := os.ReadFile("/proc/stat")
+		for line := range strings.Lines(string(stat)) {
+			var cpu, other int
+			var idle, waiting time.Duration
+			_, err := fmt.Sscanf(line, "cpu%d %d %d %d %d %d", &cpu, &other, &other, &other, &idle, &waiting)
+			if err == nil && !strings.HasPrefix(line, "cpu ") && allowed.IsSet(cpu) {
+				total += (idle + waiting) * tick
+			}
+		}
+		return total
+	}
+	before, start := idle(), time.Now()
+	return func() float64 {
+		rounding := tick * time.Duration(allowed.Count())
+		return float64(idle()-before+rounding) / float64(time.Since(start))
+	}
+}
+
+// watchCPU returns a function that gives the cores which the processes have used since this call.
+func watchCPU(pids ...int) func() float64 {
+	used := func() (total int64) {
+		for _, pid := range pids {
+			const schedulerClock = 2 // the encoding is that of clock_getcpuclockid(3)
+			var t unix.Timespec
+			if unix.ClockGettime(int32(^pid<<3|schedulerClock), &t) == nil {
+				total += t.Nano()
+			}
+		}
+		return total
+	}
+	before, start := used(), time.Now()
+	return func() float64 { return float64(used()-before) / float64(time.Since(start)) }
+}
+
+var errOneProcessor = unavailable{errors.New("needs two processors")}
+
+// allowed holds the processors that this program was started on; it is empty if they are not known.
+var allowed = func() (set unix.CPUSet) {
+	_ = unix.SchedGetaffinity(0, &set)
+	return set
+}()
+
+// pin binds a thread, or the caller's if id is 0, to the nth processor that this program may use.
+func pin(id, nth int) error {
+	var one unix.CPUSet
+	if nth >= allowed.Count() {
+		return errOneProcessor
+	}
+	for cpu := 0; one.Count() == 0; cpu++ {
+		if allowed.IsSet(cpu) {
+			if nth--; nth < 0 {
+				one.Set(cpu)
+			}
+		}
+	}
+	return unix.SchedSetaffinity(id, &one)
+}
+
+func pinProcess(pid, nth int) error {
+	threads, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+	for _, thread := range threads {
+		id, _ := strconv.Atoi(thread.Name())
+		if pinErr := pin(id, nth); !errors.Is(pinErr, unix.ESRCH) { // a thread may have just ended
+			err = errors.Join(err, pinErr)
+		}
+	}
+	return err
+}
+
+func pinWorker(ctx context.Context, w workload.Worker, nth int) error {
+	id, err := w.Call(ctx, "thread")
+	if err != nil {
+		return err
+	}
+	return pin(int(id[0]), nth)
+}

@@ -13,7 +13,6 @@
 package idle
 
 import (
-	"runtime"
 	"time"
 )
 
@@ -37,7 +36,7 @@ type Yield struct{}
 // Idle yields if there was no work.
 func (Yield) Idle(work int) {
 	if work <= 0 {
-		runtime.Gosched()
+		shareProcessor()
 		yieldThread()
 	}
 }

@@ -56,13 +56,18 @@ func (r *Runner) step(now clock.Now) int {
 
 // Run cycles until Stop. With a nil idler it sleeps whenever there is nothing to do.
 func (r *Runner) Run(idler Idler) {
-	var yieldAt clock.Mono
+	var (
+		yieldAt clock.Mono
+		pace    pace
+	)
 	for !r.stopped.Load() {
 		now := r.clock.Now()
 		work := r.step(now)
 		switch {
 		case idler != nil:
 			idler.Idle(work)
+		case r.poller.ownsProcessor() && pace.shouldYield(now.Mono, work):
+			yieldThread()
 		case work == 0:
 			r.rest(now)
 		}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -83,7 +84,7 @@ func (w *waiter) openGate() error {
 	w.enterGate = func(uintptr) bool {
 		if w.entered {
 			// Taking the event is what disarms the one-shot entry.
-			_, _ = unix.EpollWait(gate, w.events[:1], 0)
+			w.collect(gate)
 			return true
 		}
 		w.entered = true
@@ -112,11 +113,13 @@ func (w *waiter) unwatch(fd int) {
 
 func (w *waiter) ownsProcessor() bool { return w.spare }
 
+func yieldThread() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
 func (w *waiter) poll(now clock.Now) (work int) {
 	n := w.ready
 	w.ready = 0
 	if n <= 0 && len(w.handlers) > 0 {
-		n, _ = unix.EpollWait(w.epoll, w.events[:], 0)
+		n = w.collect(w.epoll)
 	}
 	for i := range n {
 		fd := w.events[i].Fd
@@ -141,12 +144,25 @@ func (w *waiter) wait(now, deadline clock.Mono) {
 	}
 	busy := now-w.lastSleep < clock.Mono(shortSleep)
 	w.lastSleep = now
-	timeout := -1
-	if !w.spare || !busy {
-		w.entered, timeout = false, 0
-		_ = w.gateConn.Read(w.enterGate) // an error is an early return, like EINTR below
+	// An error from either is only an early return.
+	if w.spare && busy {
+		w.ready, _ = unix.EpollWait(w.epoll, w.events[:], -1)
+		return
 	}
-	w.ready, _ = unix.EpollWait(w.epoll, w.events[:], timeout)
+	w.entered = false
+	_ = w.gateConn.Read(w.enterGate)
+	w.ready = w.collect(w.epoll)
+}
+
+// collect takes the events that an epoll set has now. That cannot block, so the scheduler is not
+// told, which would wake its monitor thread.
+func (w *waiter) collect(epoll int) int {
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll),
+		uintptr(unsafe.Pointer(&w.events[0])), uintptr(len(w.events)), 0, 0, 0)
+	if errno != 0 {
+		return 0
+	}
+	return int(n)
 }
 
 func (w *waiter) signal() {

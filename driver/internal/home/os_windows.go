@@ -21,13 +21,16 @@ func (d *Dir) dropLock() error {
 
 const stalePrefix = "aeron-stale-"
 
-// remove deletes a file. Windows refuses that while a client has it mapped, so
-// such a file is moved aside for a later driver to sweep up.
+// remove deletes a file. While a client has it mapped, Windows refuses that or
+// keeps the name taken, so the file is first moved aside, where a later driver
+// can sweep it up.
 func (d *Dir) remove(path string) error {
-	if unlessMissing(os.Remove(path)) == nil {
-		return nil
+	stale := d.Join(stalePrefix + rand.Text())
+	if err := os.Rename(path, stale); err != nil {
+		return unlessMissing(err)
 	}
-	return os.Rename(path, d.Join(stalePrefix+rand.Text()))
+	_ = os.Remove(stale)
+	return nil
 }
 
 func (d *Dir) sweep() {

@@ -47,13 +47,13 @@ func (r *rig) start(ctx context.Context, s side) (err error) {
 		return err
 	}
 	// Warming up ends once the logs have been gone through, and Java's compiler has had its time.
-	const longest = 20
-	shortest := 2
+	const longest = 3 * time.Second
+	length := min(r.length, 150*time.Millisecond)
+	shortest := 2 * length
 	if slices.Contains(s.needs, theirJava) {
-		shortest = 7
+		shortest = time.Second
 	}
-	for n, messages := 0, 0.0; n < shortest || n < longest && messages < r.trial.lap; n++ {
-		length := min(r.length, 150*time.Millisecond)
+	for start, messages := time.Now(), 0.0; time.Since(start) < shortest || time.Since(start) < longest && messages < r.trial.lap; {
 		result, err := r.turn(ctx, length)
 		if err != nil {
 			return err

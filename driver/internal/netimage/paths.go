@@ -13,9 +13,8 @@ const pathTimeout = 5 * time.Second
 
 // Transport is a socket that an image's frames arrive on.
 type Transport interface {
-	// Reply sends a control frame towards the sender whose frames came from source, and reports
-	// whether it went.
-	Reply(source netip.AddrPort, frame []byte, now clock.Mono) bool
+	// Reply sends a control frame towards the sender whose frames came from source.
+	Reply(source netip.AddrPort, frame []byte, now clock.Mono)
 }
 
 // path is one way by which the stream arrives. Only a multi-destination subscription has several.
@@ -65,11 +64,12 @@ func (m *Image) countPaths(now clock.Mono) {
 // scratch returns room in which to encode a frame for send.
 func (m *Image) scratch() []byte { return m.env.frame[:0] }
 
-// send sends a control frame on every live path, and returns how many took it.
+// send sends a control frame on every live path, and returns how many there are.
 func (m *Image) send(frame []byte, now clock.Mono) (sent int64) {
 	m.env.frame = frame
 	for i := range m.paths {
-		if p := &m.paths[i]; now.Sub(p.heardAt) < pathTimeout && p.via.Reply(p.source, frame, now) {
+		if p := &m.paths[i]; now.Sub(p.heardAt) < pathTimeout {
+			p.via.Reply(p.source, frame, now)
 			sent++
 		}
 	}

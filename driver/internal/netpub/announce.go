@@ -63,24 +63,23 @@ func (p *Publication) announce(now clock.Mono) {
 
 func (p *Publication) sendSetup(now clock.Mono) {
 	c, l := &p.config, p.log
-	sent := p.sendFrame(wire.Setup{
+	p.path.Post(wire.Setup{
 		Stream: c.Stream, InitialTermID: l.InitialTermID(),
 		TermID: l.TermID(p.position), TermOffset: int32(l.TermOffset(p.position)),
 		TermLength: int32(l.TermLength()), MTU: int32(l.MTU()), TTL: c.TTL,
 		WantsResponse: c.WantsResponse, Group: c.Group,
 	}.Append(p.scratch()), now)
-	p.setupAsked = p.setupAsked && (!sent || !p.flow.Live())
+	p.setupAsked = p.setupAsked && !p.flow.Live()
 	p.setupSentAt, p.setupAt = now, agent.Coarse(now, p.setupInterval)
 	p.setupInterval = min(2*p.setupInterval, setupInterval)
 }
 
 func (p *Publication) sendHeartbeat(now clock.Mono) {
-	if p.sendFrame(wire.Data{
+	p.path.Post(wire.Data{
 		Stream: p.config.Stream, TermID: p.log.TermID(p.position), TermOffset: int32(p.log.TermOffset(p.position)),
 		EndOfStream: p.revoked || p.ended && p.config.SignalEndOfStream, Revoked: p.revoked,
-	}.AppendHeartbeat(p.scratch()), now) {
-		p.env.System[counters.HeartbeatsSent].AddOwned(1)
-	}
+	}.AppendHeartbeat(p.scratch()), now)
+	p.env.System[counters.HeartbeatsSent].AddOwned(1)
 	p.heartbeatInterval = min(2*p.heartbeatInterval, heartbeatInterval)
 	p.heartbeatAt = agent.Coarse(now, p.heartbeatInterval)
 }

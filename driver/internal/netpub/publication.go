@@ -29,6 +29,8 @@ const (
 type Path interface {
 	// Send sends datagrams to every destination and returns how many went.
 	Send(datagrams [][]byte, now clock.Mono) int
+	// Post sends a control frame to every destination, if it can.
+	Post(frame []byte, now clock.Mono)
 	// HasDestination reports whether there is anywhere to send to.
 	HasDestination() bool
 }
@@ -133,12 +135,7 @@ func (p *Publication) sendData(datagrams [][]byte, now clock.Mono) (n int, bytes
 	return n, bytes
 }
 
-// sendFrame sends a control frame that was encoded into p.scratch().
-func (p *Publication) sendFrame(frame []byte, now clock.Mono) bool {
-	p.env.batch[0] = frame
-	return p.path.Send(p.env.batch[:1], now) == 1
-}
-
+// scratch returns room in which to encode a frame for Path.Post.
 func (p *Publication) scratch() []byte { return p.env.frame[:0] }
 
 func (p *Publication) moveTo(position int64, now clock.Mono) {

@@ -53,7 +53,7 @@ func (p *Publication) OnError(e wire.Error, now clock.Mono) bool {
 // OnRTT answers a probe.
 func (p *Publication) OnRTT(probe wire.RTT, now clock.Mono) {
 	if probe.WantsReply {
-		p.sendFrame(probe.Reply().Append(p.scratch()), now)
+		p.path.Post(probe.Reply().Append(p.scratch()), now)
 	}
 }
 

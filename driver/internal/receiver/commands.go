@@ -51,6 +51,7 @@ func (e *endpoint) eachImage(f func(*image)) {
 }
 
 func (r *Receiver) closeSocket(s udp.Socket) {
+	r.outbox.Flush(r.now.Mono)
 	if err := s.Close(); err != nil {
 		r.config.Error(err)
 	}

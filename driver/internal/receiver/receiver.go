@@ -17,7 +17,7 @@ import (
 	"github.com/aeron/aeron/internal/wire"
 )
 
-const maxAlarmsPerCycle = 32
+const maxAlarmsPerCycle = 64
 
 // Config is what a receiver needs.
 type Config struct {
@@ -37,6 +37,7 @@ type Receiver struct {
 	env      netimage.Env
 	commands *agent.Queue[Command]
 	batch    udp.Batch
+	outbox   udp.Outbox
 	now      clock.Now
 
 	endpoints map[int64]*endpoint
@@ -87,6 +88,7 @@ func (r *Receiver) Close() error {
 		m.Deactivate(r.now.Mono)
 		m.Settle(r.now)
 	}
+	r.outbox.Flush(r.now.Mono)
 	for _, e := range r.endpoints {
 		for _, t := range e.transports {
 			errs = append(errs, t.port.Close())
@@ -129,16 +131,17 @@ func (r *Receiver) DoWork(now clock.Now) int {
 		}
 		r.touch(m)
 	}
-	r.settle()
 	if e, ok := r.chores.Pop(now.Mono); ok {
 		e.doChores()
 	}
+	r.settle()
 	return work
 }
 
 // Rest implements agent.Duty.
 func (r *Receiver) Rest(clock.Now) clock.Mono { return min(r.alarms.Next(), r.chores.Next()) }
 
+// settle settles the images that were touched, and sends all that is waiting.
 func (r *Receiver) settle() {
 	for _, m := range r.touched {
 		m.touched = false
@@ -158,6 +161,7 @@ func (r *Receiver) settle() {
 	}
 	clear(r.touched)
 	r.touched = r.touched[:0]
+	r.outbox.Flush(r.now.Mono)
 }
 
 func (r *Receiver) release(m *image) {

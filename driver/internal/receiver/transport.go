@@ -19,9 +19,6 @@ type transport struct {
 	control  netip.AddrPort
 	response bool
 	heardAt  clock.Mono
-
-	out   [1][]byte
-	frame [48]byte
 }
 
 // OnReady implements agent.Handler: it reads one batch and settles the images that it touched.
@@ -111,21 +108,16 @@ func (t *transport) replyAddr(source netip.AddrPort) netip.AddrPort {
 }
 
 // Reply implements netimage.Transport.
-func (t *transport) Reply(source netip.AddrPort, frame []byte, now clock.Mono) bool {
-	return t.send(t.replyAddr(source), frame, now)
-}
-
-func (t *transport) send(to netip.AddrPort, frame []byte, now clock.Mono) bool {
-	t.out[0] = frame
-	sent, _ := t.port.Transmit(to, t.out[:], now)
-	return sent == 1
+func (t *transport) Reply(source netip.AddrPort, frame []byte, now clock.Mono) {
+	t.endpoint.receiver.outbox.Post(&t.port, t.replyAddr(source), frame, now)
 }
 
 func (t *transport) askSetup(s wire.Stream, to netip.AddrPort) {
 	e := t.endpoint
-	t.send(to, wire.Status{
+	var space [64]byte
+	e.receiver.outbox.Post(&t.port, to, wire.Status{
 		Stream: s, ReceiverID: e.identity.ReceiverID, GroupTag: e.identity.GroupTag, WantsSetup: true,
-	}.Append(t.frame[:0]), e.receiver.now.Mono)
+	}.Append(space[:0]), e.receiver.now.Mono)
 }
 
 // checkTTL counts a multicast sender that may be too far away to hear this receiver.

@@ -31,6 +31,7 @@ func (c CloseEndpoint) apply(s *Sender) {
 		return
 	}
 	delete(s.endpoints, c.ID)
+	s.outbox.Flush(s.now)
 	if err := e.port.Close(); err != nil {
 		s.config.Error(err)
 	}

@@ -34,6 +34,7 @@ func (e *endpoint) OnReady(now clock.Now) int {
 			s.config.System[counters.InvalidPackets].Add(1)
 		}
 	}
+	s.outbox.Flush(s.now)
 	return len(datagrams)
 }
 
@@ -141,32 +142,44 @@ func (r *route) HasDestination() bool {
 	return r.requester.IsValid() || len(r.endpoint.destinations) > 0
 }
 
+// addresses yields the destinations, starting with another one each time.
+func (r *route) addresses(yield func(netip.AddrPort) bool) {
+	if r.requester.IsValid() {
+		yield(r.requester)
+		return
+	}
+	e := r.endpoint
+	e.turn = (e.turn + 1) % max(1, len(e.destinations))
+	for i := range e.destinations {
+		if to := e.destinations[(e.turn+i)%len(e.destinations)].addr; to.IsValid() && !yield(to) {
+			return
+		}
+	}
+}
+
+// Post implements netpub.Path.
+func (r *route) Post(frame []byte, now clock.Mono) {
+	s := r.endpoint.sender
+	for to := range r.addresses {
+		s.outbox.Post(&r.endpoint.port, to, frame, now)
+		s.config.System[counters.BytesSent].AddOwned(int64(len(frame)))
+	}
+}
+
 // Send implements netpub.Path. Data counts as sent once any destination has taken it; one that
 // missed it asks again, and one whose socket fails holds nobody up.
 func (r *route) Send(datagrams [][]byte, now clock.Mono) int {
-	e := r.endpoint
-	if r.requester.IsValid() {
-		return e.sendTo(r.requester, datagrams, now)
-	}
-	most := -1
-	e.turn = (e.turn + 1) % max(1, len(e.destinations))
-	for i := range e.destinations {
-		if to := e.destinations[(e.turn+i)%len(e.destinations)].addr; to.IsValid() {
-			most = max(most, e.sendTo(to, datagrams, now))
+	most, total := -1, 0
+	for to := range r.addresses {
+		sent, done := r.endpoint.port.Transmit(to, datagrams, now)
+		most = max(most, done)
+		for _, d := range datagrams[:sent] {
+			total += len(d)
 		}
 	}
+	r.endpoint.sender.config.System[counters.BytesSent].AddOwned(int64(total))
 	if most < 0 {
 		return len(datagrams) // there is nobody to send to
 	}
 	return most
-}
-
-func (e *endpoint) sendTo(to netip.AddrPort, datagrams [][]byte, now clock.Mono) int {
-	sent, done := e.port.Transmit(to, datagrams, now)
-	total := 0
-	for _, d := range datagrams[:sent] {
-		total += len(d)
-	}
-	e.sender.config.System[counters.BytesSent].AddOwned(int64(total))
-	return done
 }

@@ -27,7 +27,7 @@ const (
 	// secondLook is when a publication is looked at again after it was armed; see logbuf.Waiters.
 	secondLook = 2 * time.Millisecond
 
-	maxAlarmsPerCycle = 32
+	maxAlarmsPerCycle = 64
 )
 
 // Config is what a sender needs.
@@ -47,6 +47,7 @@ type Sender struct {
 	env      netpub.Env
 	commands *agent.Queue[Command]
 	batch    udp.Batch
+	outbox   udp.Outbox
 	now      clock.Mono
 
 	endpoints    map[int64]*endpoint
@@ -146,6 +147,7 @@ func (s *Sender) DoWork(now clock.Now) int {
 		}
 		s.maintain(p)
 	}
+	s.outbox.Flush(s.now)
 	if s.now >= s.checkAt {
 		s.checkEndpoints()
 	}

@@ -38,3 +38,33 @@ func (p *Port) Transmit(to netip.AddrPort, datagrams [][]byte, now clock.Mono) (
 	}
 	return n, n + 1
 }
+
+// outboxFrames is how many frames an Outbox gathers.
+const outboxFrames = 64
+
+// Outbox gathers an agent's control frames, so that those of many streams to one peer leave in one
+// call. The agent must flush it before a cycle ends or a port closes. The zero value is empty.
+type Outbox struct {
+	port   *Port
+	to     netip.AddrPort
+	space  []byte
+	frames [][]byte
+}
+
+// Post sends a copy of frame soon. If the socket is full by then, it is lost.
+func (o *Outbox) Post(p *Port, to netip.AddrPort, frame []byte, now clock.Mono) {
+	if p != o.port || to != o.to || len(o.frames) == outboxFrames {
+		o.Flush(now)
+		o.port, o.to = p, to
+	}
+	o.space = append(o.space, frame...)
+	o.frames = append(o.frames, o.space[len(o.space)-len(frame):])
+}
+
+// Flush sends what has been posted.
+func (o *Outbox) Flush(now clock.Mono) {
+	if len(o.frames) > 0 {
+		o.port.Transmit(o.to, o.frames, now)
+		o.space, o.frames = o.space[:0], o.frames[:0]
+	}
+}

@@ -17,8 +17,8 @@ const (
 	maxJoined   = 65504
 )
 
-// outbox holds the arguments of one sendmmsg call. It grows to the largest batch seen.
-type outbox struct {
+// sendCall holds the arguments of one sendmmsg call. It grows to the largest batch seen.
+type sendCall struct {
 	to       sockaddr
 	messages []mmsghdr
 	vectors  []unix.Iovec
@@ -64,7 +64,7 @@ func (s *socket) Send(to netip.AddrPort, datagrams [][]byte) (sent int, err erro
 	return sent, nil
 }
 
-func (o *outbox) pack(datagrams [][]byte, maxSegment int) {
+func (o *sendCall) pack(datagrams [][]byte, maxSegment int) {
 	// Messages point into the other two slices, which therefore must not move.
 	o.messages = o.messages[:0]
 	o.vectors = slices.Grow(o.vectors[:0], len(datagrams))
@@ -92,7 +92,7 @@ func runLength(datagrams [][]byte, maxSegment int) int {
 	return n
 }
 
-func (o *outbox) add(datagrams [][]byte) {
+func (o *sendCall) add(datagrams [][]byte) {
 	first := len(o.vectors)
 	for _, d := range datagrams {
 		base := unsafe.SliceData(d)

@@ -28,7 +28,7 @@ type socket struct {
 	poller *agent.Poller
 
 	maxSegment int // the longest datagram that may be joined with others; 0 without offload
-	out        outbox
+	out        sendCall
 	zones      map[string]uint32
 }
 

@@ -10,12 +10,13 @@ import (
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/driver"
+	"github.com/aeron/aeron/internal/testenv"
 )
 
 func TestConnectWaitsForAStartingDriver(t *testing.T) {
 	w := newWorld(t)
 	// Too long for a socket's address.
-	dir := filepath.Join(t.TempDir(), strings.Repeat("long", 50))
+	dir := filepath.Join(testenv.TempDir(t), strings.Repeat("long", 50))
 	_, err := aeron.Connect(w.ctx, aeron.Config{Dir: dir, DriverTimeout: time.Millisecond})
 	w.fails(err, aeron.ErrNoDriver, dir, "aeron driver", "AERON_DIR")
 	_, err = aeron.Connect(w.briefly(), aeron.Config{Dir: dir})

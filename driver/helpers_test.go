@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -40,7 +41,11 @@ func must[T any](v T, err error) T {
 // scratch returns a new directory, in shared memory where there is some.
 func scratch(t *testing.T) string {
 	dir := must(os.MkdirTemp(filepath.Dir(cnc.DefaultDir()), "aeron-test-"))
-	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
+	t.Cleanup(func() {
+		if err := os.RemoveAll(dir); runtime.GOOS != "windows" { // which cannot delete a mapped file
+			check(t, err)
+		}
+	})
 	return dir
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/aeron/aeron/aerontest"
 	"github.com/aeron/aeron/driver"
 	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/testenv"
 )
 
 const longestMessage = 8 << 10 // of the 64 KiB terms that launchSite gives
@@ -165,7 +166,7 @@ func TestSubEscapesWhatATerminalWouldObey(t *testing.T) {
 }
 
 func TestDriverDrainsAndExitsCleanly(t *testing.T) {
-	s := site{t, filepath.Join(t.TempDir(), "aeron")}
+	s := site{t, filepath.Join(testenv.TempDir(t), "aeron")}
 	var out transcript
 	d := s.start(nil, &out, "driver", "--ipc-term-buffer-length=64k", "--drain-timeout=60s")
 	s.awaits(&out, "driver ready in "+s.dir)

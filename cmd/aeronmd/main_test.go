@@ -14,6 +14,7 @@ import (
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/driver"
+	"github.com/aeron/aeron/internal/testenv"
 )
 
 // TestMain lets the test binary be the command.
@@ -80,7 +81,7 @@ func TestProcess(t *testing.T) {
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			dir := filepath.Join(t.TempDir(), "aeron")
+			dir := filepath.Join(testenv.TempDir(t), "aeron")
 			var stdout, stderr strings.Builder
 			cmd := exec.CommandContext(ctx, os.Args[0], "-Daeron.threading.mode="+c.mode)
 			cmd.Env = append(os.Environ(), "RUN_AS_AERONMD=1", "AERON_DIR="+dir, "AERON_DRIVER_TERMINATION_VALIDATOR=allow",

@@ -2,9 +2,13 @@ package home
 
 import (
 	"crypto/rand"
+	"errors"
 	"io/fs"
 	"os"
 	"strings"
+	"time"
+
+	"golang.org/x/sys/windows"
 )
 
 // foreignOwner finds no other owner: on Windows the access control list that a
@@ -26,7 +30,13 @@ const stalePrefix = "aeron-stale-"
 // can sweep it up.
 func (d *Dir) remove(path string) error {
 	stale := d.Join(stalePrefix + rand.Text())
-	if err := os.Rename(path, stale); err != nil {
+	err := os.Rename(path, stale)
+	// A client or monitor that is looking for a driver has the file open for a moment.
+	for tries := 0; errors.Is(err, windows.ERROR_SHARING_VIOLATION) && tries < 100; tries++ {
+		time.Sleep(5 * time.Millisecond)
+		err = os.Rename(path, stale)
+	}
+	if err != nil {
 		return unlessMissing(err)
 	}
 	_ = os.Remove(stale)

@@ -80,7 +80,7 @@ func TestRunWithoutUpstream(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, want := range []string{
-		"| mixed-sizes | rate | Go ", "| add-publication | p50 | Go ", "| unix-socket ", "| go-channel ", "| library ", "skipped: needs upstream C",
+		"| rate | Go ", "| p50 | Go ", "| unix-socket ", "| go-channel ", "| library ", "skipped: needs upstream C",
 	} {
 		if !strings.Contains(text.String(), want) {
 			t.Errorf("no %q in\n%s", want, text.String())

@@ -17,9 +17,9 @@ const maxBatch = 8 << 10
 // begin marks length bytes at f as being written, and stamps the header. The
 // negative length goes in before any payload, so that the driver can pad over
 // the frame if this process dies.
-func (w *Writer) begin(f *header, position int64, length int) {
+func (w *Writer) begin(f *header, at place, length int) {
 	f.head.Store(wholeHead.with(-length))
-	w.log.stamp(f, position)
+	w.log.stamp(f, at)
 }
 
 // commit publishes a frame. Its store pairs with the reader's load of the head.
@@ -28,47 +28,67 @@ func (w *Writer) commit(f *header, h head, length int) {
 	f.head.Store(h.with(length))
 }
 
-// put copies src to dst. Short messages go by words, which spares a call and,
-// unlike wider moves, can be fed from the stores that have just built src.
-func put(dst unsafe.Pointer, src []byte) {
-	from, last := unsafe.Pointer(unsafe.SliceData(src)), len(src)-8
-	if uint(last) > 56 {
-		copy(unsafe.Slice((*byte)(dst), len(src)), src)
-		return
-	}
-	for i := 0; i < last; i += 8 {
+// short reports whether n bytes are copied by words. That spares a call and,
+// unlike wider moves, can be fed from the stores that have just built the source.
+func short(n int) bool { return uint(n-8) <= 56 }
+
+func putShort(dst unsafe.Pointer, src []byte) {
+	from := unsafe.Pointer(unsafe.SliceData(src))
+	*(*[8]byte)(dst) = *(*[8]byte)(from)
+	for i := len(src) - 8; i > 0; i -= 8 {
 		*(*[8]byte)(unsafe.Add(dst, i)) = *(*[8]byte)(unsafe.Add(from, i))
 	}
-	*(*[8]byte)(unsafe.Add(dst, last)) = *(*[8]byte)(unsafe.Add(from, last))
+}
+
+// put copies src to dst.
+func put(dst unsafe.Pointer, src []byte) {
+	if short(len(src)) {
+		putShort(dst, src)
+	} else {
+		copy(unsafe.Slice((*byte)(dst), len(src)), src)
+	}
 }
 
 // Offer publishes one message and returns the position after it.
-func (w *Writer) Offer(msg []byte) (position int64, err error) {
+func (w *Writer) Offer(msg []byte) (int64, error) {
+	// The rate of short messages is bound by the number of stores. So their way
+	// makes calls only as its last act, which spares it every register spill.
+	length, at := HeaderLength+len(msg), place(w.tail.Load())
+	space := align(length)
+	if !short(len(msg)) || length > w.log.mtu || !w.fits(at, space) || !w.take(at, space) {
+		return w.offer(msg)
+	}
+	f, end := w.term.after(at.offset()), w.start+int64(at.offset()+space)
+	w.begin(f, at, length)
+	putShort(f.payload(), msg)
+	w.commit(f, wholeHead, length)
+	if w.log.readers.gate.Load() != 0 {
+		return w.ringAt(end)
+	}
+	runtime.KeepAlive(w)
+	return end, nil
+}
+
+func (w *Writer) offer(msg []byte) (int64, error) {
 	if len(msg) > w.maxPayload {
 		return w.OfferV(0, msg)
 	}
 	length := HeaderLength + len(msg)
-	space, start := int64(align(length)), w.position.Load()
-	var f *header
-	if w.fits(start, start+space) && w.take(start+space) {
-		f = w.here(start)
-	} else if f, start, err = w.reserve(space); err != nil {
+	f, at, err := w.reserve(align(length))
+	if err != nil {
 		return 0, err
 	}
-	w.begin(f, start, length)
+	w.begin(f, at, length)
 	put(f.payload(), msg)
 	w.commit(f, wholeHead, length)
-	w.wake()
-	runtime.KeepAlive(w)
-	return start + space, nil
+	return w.published(at, align(length))
 }
 
-// claim is the reservation of every call but Offer, which has it inline.
-func (w *Writer) claim(space int64) (*header, int64, error) {
-	if start := w.position.Load(); w.fits(start, start+space) && w.take(start+space) {
-		return w.here(start), start, nil
-	}
-	return w.reserve(space)
+// published wakes the readers of the space that was reserved at a place and is
+// now committed, and returns the position after it.
+func (w *Writer) published(at place, space int) (int64, error) {
+	w.wake()
+	return w.log.position(at) + int64(space), nil
 }
 
 // OfferV publishes the parts as one message, in as many fragments as it takes,
@@ -85,14 +105,14 @@ func (w *Writer) OfferV(reserved int64, parts ...[]byte) (int64, error) {
 		}
 		space = w.spaceFor(left)
 	}
-	f, position, err := w.claim(int64(space))
+	f, start, err := w.reserve(space)
 	if err != nil {
 		return 0, err
 	}
 	var part []byte
-	for h := dataHead | FlagBegin<<40; ; h = dataHead {
+	for at, h := start, dataHead|FlagBegin<<40; ; at, h = at+place(w.log.mtu), dataHead {
 		n := min(left, w.maxPayload)
-		w.begin(f, position, HeaderLength+n)
+		w.begin(f, at, HeaderLength+n)
 		f.reserved = reserved
 		for filled := 0; filled < n; {
 			if len(part) == 0 {
@@ -102,12 +122,9 @@ func (w *Writer) OfferV(reserved int64, parts ...[]byte) (int64, error) {
 			put(unsafe.Add(f.payload(), filled), piece)
 			part, filled = part[len(piece):], filled+len(piece)
 		}
-		position += int64(align(HeaderLength + n))
 		if left -= n; left == 0 {
 			w.commit(f, h|FlagEnd<<40, HeaderLength+n)
-			w.wake()
-			runtime.KeepAlive(w)
-			return position, nil
+			return w.published(start, space)
 		}
 		w.commit(f, h, HeaderLength+n)
 		f = f.after(w.log.mtu)
@@ -171,7 +188,7 @@ func (w *Writer) offerRun(msgs [][]byte) (n int, position int64, err error) {
 		position, err = w.Offer(msgs[0])
 		return 1, position, err
 	}
-	first, start, err := w.claim(int64(space))
+	first, start, err := w.reserve(space)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -180,18 +197,17 @@ func (w *Writer) offerRun(msgs [][]byte) (n int, position int64, err error) {
 	w.begin(first, start, space)
 	put(first.payload(), msgs[0])
 	offset := align(HeaderLength + len(msgs[0]))
-	place, stream := first.place, first.stream
+	placeBits, streamBits := first.place, first.stream
 	for _, msg := range msgs[1:n] {
 		f := first.after(offset)
 		f.head = shm.Word64(wholeHead.with(HeaderLength + len(msg)))
-		f.place, f.stream = place+uint64(offset), stream
+		f.place, f.stream = placeBits+uint64(offset), streamBits
 		put(f.payload(), msg)
 		offset += align(HeaderLength + len(msg))
 	}
 	w.commit(first, wholeHead, HeaderLength+len(msgs[0]))
-	w.wake()
-	runtime.KeepAlive(w)
-	return n, start + int64(space), nil
+	position, err = w.published(start, space)
+	return n, position, err
 }
 
 // AppendPadding publishes a padding frame with room for n bytes.
@@ -199,14 +215,13 @@ func (w *Writer) AppendPadding(n int) (int64, error) {
 	if longest := w.spaceFor(w.log.MaxMessage()); n < 0 || n > longest {
 		return 0, fmt.Errorf("%w: padding of %d bytes is not from 0 to %d", ErrMessageTooLong, n, longest)
 	}
-	space := int64(align(HeaderLength + n))
-	_, start, err := w.claim(space)
+	space := align(HeaderLength + n)
+	_, at, err := w.reserve(space)
 	if err != nil {
 		return 0, err
 	}
-	w.log.pad(start, HeaderLength+n, 0)
-	w.wake()
-	return start + space, nil
+	w.log.pad(w.log.position(at), HeaderLength+n, 0)
+	return w.published(at, space)
 }
 
 // OfferBlock publishes frames that are already formatted for the exclusive
@@ -218,7 +233,7 @@ func (w *Writer) OfferBlock(block []byte) (int64, error) {
 	if err := w.checkBlock(block); err != nil {
 		return 0, fmt.Errorf("aeron: bad block: %w", err)
 	}
-	f, start, err := w.claim(int64(len(block)))
+	f, at, err := w.reserve(len(block))
 	if err != nil {
 		return 0, err
 	}
@@ -226,13 +241,11 @@ func (w *Writer) OfferBlock(block []byte) (int64, error) {
 	copy(f.bytes(8, len(block)-8), block[8:])
 	first := head(shm.Buffer(block).Int64(0))
 	w.commit(f, first, first.length())
-	w.wake()
-	runtime.KeepAlive(w)
-	return start + int64(len(block)), nil
+	return w.published(at, len(block))
 }
 
 func (w *Writer) checkBlock(block shm.Buffer) error {
-	l, position := &w.log, w.position.Load()
+	l, position := &w.log, w.Position()
 	if len(block) == 0 || len(block)%FrameAlignment != 0 {
 		return fmt.Errorf("its length %d is not a positive multiple of %d", len(block), FrameAlignment)
 	}
@@ -244,7 +257,7 @@ func (w *Writer) checkBlock(block shm.Buffer) error {
 	}
 	for at := 0; at < len(block); {
 		var want header
-		l.stamp(&want, position+int64(at))
+		l.stamp(&want, l.place(position+int64(at)))
 		if uint64(block.Int64(at+8)) != want.place || uint64(block.Int64(at+16)) != want.stream {
 			return fmt.Errorf("the frame at %d must have term offset %d, session id %d, stream id %d and term id %d",
 				at, want.termOffset(), want.sessionID(), want.streamID(), want.termID())

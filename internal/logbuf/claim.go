@@ -24,16 +24,16 @@ func (w *Writer) TryClaim(n int) (Claim, error) {
 		return Claim{}, w.badClaim(n)
 	}
 	length := HeaderLength + n
-	space := int64(align(length))
+	space := align(length)
 	// Counted first, so that whoever has called Stop sees it if the claim succeeds.
 	w.countClaim(1)
-	f, start, err := w.claim(space)
+	f, at, err := w.reserve(space)
 	if err != nil {
 		w.countClaim(-1)
 		return Claim{}, err
 	}
-	w.begin(f, start, length)
-	return Claim{w, f, length, start + space}, nil
+	w.begin(f, at, length)
+	return Claim{w, f, length, w.log.position(at) + int64(space)}, nil
 }
 
 func (w *Writer) countClaim(delta int64) {

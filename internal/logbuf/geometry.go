@@ -61,6 +61,20 @@ func (g Geometry) Index(position int64) int {
 	return int(uint64(position>>(g.shift&63))%Partitions)<<(g.shift&63) + g.TermOffset(position)
 }
 
+// place is a term id in the high half and an offset in the low, as in a raw tail.
+type place int64
+
+func (p place) termID() int32 { return int32(p >> 32) }
+func (p place) offset() int   { return int(uint32(p)) }
+
+func (g Geometry) place(position int64) place {
+	return place(rawTail(g.TermID(position), g.TermOffset(position)))
+}
+
+func (g Geometry) position(p place) int64 {
+	return int64(p.termID()-g.initialTermID)<<(g.shift&63) + int64(p.offset())
+}
+
 // MaxPosition returns the position at which the stream is used up.
 func (g Geometry) MaxPosition() int64 { return int64(g.TermLength()) << 31 }
 

@@ -21,20 +21,19 @@ import (
 // goroutine may use it.
 type Log struct {
 	Geometry
-	base       unsafe.Pointer
-	terms      shm.Buffer
-	meta       shm.Buffer
-	mapping    *shm.Mapping // keeps the memory alive; nil on the heap
-	id         int64
-	sessionID  int32
-	streamID   int32
-	mtu        int
-	window     int
-	extended   bool
-	readers    Waiters
-	writers    Waiters
-	placeBits  uint64 // a header's second word, less the term offset
-	streamBits uint64 // a header's third word in the initial term
+	base      unsafe.Pointer
+	terms     shm.Buffer
+	meta      shm.Buffer
+	mapping   *shm.Mapping // keeps the memory alive; nil on the heap
+	id        int64
+	sessionID int32
+	streamID  int32
+	mtu       int
+	window    int
+	extended  bool
+	readers   Waiters
+	writers   Waiters
+	placeBits uint64 // a header's second word, less the term offset
 }
 
 // Init writes the metadata of a new log into buf, which is zero and
@@ -72,7 +71,6 @@ func Attach(buf shm.Buffer, mapping *shm.Mapping) (*Log, error) {
 		extended:  meta.Int32(offMagic) == magic,
 	}
 	l.placeBits = uint64(uint32(l.sessionID)) << 32
-	l.streamBits = uint64(uint32(l.initialTermID))<<32 | uint64(uint32(l.streamID))
 	// Nobody waits on an upstream log, whatever its page holds at our offsets.
 	waiters := meta[offReaders:]
 	if !l.extended {
@@ -135,16 +133,16 @@ func (l *Log) Term(position int64) shm.Buffer {
 // at returns the frame at an aligned position.
 func (l *Log) at(position int64) *header { return (*header)(unsafe.Add(l.base, l.Index(position))) }
 
-// stamp writes the header fields that follow from the position.
-func (l *Log) stamp(f *header, position int64) {
-	f.place = l.placeBits | uint64(l.TermOffset(position))
-	f.stream = l.streamBits + uint64(position>>(l.shift&63))<<32
+// stamp writes the header fields that follow from a frame's place.
+func (l *Log) stamp(f *header, at place) {
+	f.place = l.placeBits | uint64(at.offset())
+	f.stream = uint64(at)&^math.MaxUint32 | uint64(uint32(l.streamID))
 }
 
 // pad commits a padding frame of the given length at position.
 func (l *Log) pad(position int64, length int, reserved int64) {
 	f := l.at(position)
-	l.stamp(f, position)
+	l.stamp(f, l.place(position))
 	f.reserved = reserved
 	f.head.Store(paddingHead.with(length))
 	runtime.KeepAlive(l)
@@ -153,6 +151,19 @@ func (l *Log) pad(position int64, length int, reserved int64) {
 // PadLost covers length bytes at position, within one term, with padding that
 // tells Go subscribers that data was lost there.
 func (l *Log) PadLost(position int64, length int) { l.pad(position, length, lossMark) }
+
+// PastPadding returns position moved past any padding that stands there, below end.
+func (l *Log) PastPadding(position, end int64) int64 {
+	for position >= 0 && position < end && position%FrameAlignment == 0 && l.Committed(position) {
+		h := l.at(position).load()
+		if h.kind() != TypePadding || h.length() <= 0 {
+			break
+		}
+		position += int64(align(h.length()))
+	}
+	runtime.KeepAlive(l)
+	return position
+}
 
 // Zero blanks the storage of the positions from from up to to.
 func (l *Log) Zero(from, to int64) {

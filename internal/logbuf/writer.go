@@ -59,14 +59,12 @@ type Writer struct {
 	stopped    atomic.Pointer[error]
 	maxPayload int
 
-	// The exclusive writer's place. room is negative in a concurrent one.
-	position  shm.Word64
-	room      int64 // a reservation that ends by here needs no housekeeping
-	tail      *shm.Word64
-	tailBias  int64 // the raw tail, less the position
-	indexBias int64 // the offset in the file, less the position
-	termEnd   int64
-	blank     int64 // storage is zero up to here
+	// The exclusive writer's term. A concurrent writer has no room.
+	tail  *shm.Word64
+	term  *header // its first frame
+	start int64   // its position
+	room  int     // a reservation that ends by this offset needs no housekeeping
+	blank int64   // storage is zero up to this position
 
 	exclusive bool
 	claims    shm.Word64 // open ones
@@ -83,7 +81,7 @@ func NewWriter(cfg WriterConfig) *Writer {
 		log:        *l,
 		limit:      cfg.Counters.Values.Word64(int(cfg.LimitID) * recordLength),
 		maxPayload: l.mtu - HeaderLength,
-		room:       math.MinInt64,
+		tail:       new(shm.Word64),
 		blank:      math.MaxInt64,
 		exclusive:  cfg.Exclusive,
 		ringer:     cfg.Ringer,
@@ -94,10 +92,9 @@ func NewWriter(cfg WriterConfig) *Writer {
 	}
 	if w.exclusive {
 		raw := l.RawTail(int(l.ActiveTermCount()))
-		w.enterTerm(l.Position(int32(raw>>32), 0))
-		w.position.Store(l.tailPosition(raw) &^ (FrameAlignment - 1))
+		w.enterTerm(l.Position(place(raw).termID(), 0))
 		if l.extended && l.load32(offSelfCleaning) != 0 {
-			w.blank = w.position.Load() + int64(len(l.terms))
+			w.blank = l.tailPosition(raw) + int64(len(l.terms))
 		}
 	}
 	return w
@@ -110,12 +107,7 @@ func (w *Writer) Log() *Log { return &w.log }
 func (w *Writer) MaxPayload() int { return w.maxPayload }
 
 // Position returns the end of all that has been reserved.
-func (w *Writer) Position() int64 {
-	if w.exclusive {
-		return w.position.Load()
-	}
-	return w.log.ProducerPosition()
-}
+func (w *Writer) Position() int64 { return w.log.ProducerPosition() }
 
 // Limit returns the position below which a message may start, brought up to date.
 func (w *Writer) Limit() int64 {
@@ -149,123 +141,108 @@ func (w *Writer) Err() error {
 // Claiming reports whether any claim is open.
 func (w *Writer) Claiming() bool { return w.claims.Load() > 0 }
 
-// fits and take are the exclusive writer's reservation when nothing is in the
-// way, in two halves that are each small enough to inline. If either says no,
-// call reserve.
-func (w *Writer) fits(start, end int64) bool {
-	return end <= w.room && start < w.limit.Load() && w.stopped.Load() == nil
+// fits and take are the exclusive writer's reservation at its tail when nothing
+// is in the way, in two halves that are each small enough to inline. If either
+// says no, call reserve.
+func (w *Writer) fits(at place, space int) bool {
+	return at.offset()+space <= w.room && w.start+int64(at.offset()) < w.limit.Load() && w.stopped.Load() == nil
 }
 
 // take stores the tail before any frame is committed, so that a crash cannot end
 // the stream short of data that was delivered; and before it looks for a Stop,
 // so that the driver ends the stream after this message or the call fails.
-func (w *Writer) take(end int64) bool {
-	w.tail.Store(w.tailBias + end)
+func (w *Writer) take(at place, space int) bool {
+	w.tail.Store(int64(at) + int64(space))
 	if w.stopped.Load() != nil {
+		w.tail.Store(int64(at))
 		return false
 	}
-	w.position.Store(end)
 	return true
 }
 
-// here returns the frame at a position in the exclusive writer's term.
-func (w *Writer) here(position int64) *header {
-	return (*header)(unsafe.Add(w.log.base, position+w.indexBias))
-}
-
-// reserve claims space blank bytes within one term, and returns them and their position.
-func (w *Writer) reserve(space int64) (*header, int64, error) {
+// reserve claims space blank bytes within one term, and returns them and their place.
+func (w *Writer) reserve(space int) (*header, place, error) {
 	if w.exclusive {
+		if at := place(w.tail.Load()); w.fits(at, space) && w.take(at, space) {
+			return w.term.after(at.offset()), at, nil
+		}
 		return w.reserveExclusive(space)
 	}
 	l := &w.log
 	for range rotationTries {
-		if err := w.Err(); err != nil {
-			return nil, 0, err
-		}
-		count := int64(l.load32(offActiveTermCount))
+		count := l.meta.Word32(offActiveTermCount).Load()
 		partition := int(uint32(count) % Partitions)
 		tail := (*shm.Word64)(unsafe.Add(unsafe.Pointer(&l.meta[offTails]), 8*partition))
-		raw := tail.Load()
-		if int32(raw>>32)-l.initialTermID != int32(count) {
-			continue // the log has moved on since count was read
-		}
-		start := l.tailPosition(raw)
-		if start >= w.limit.Load() || start^(start+space) >= stride {
-			if err := w.pace(start, space); err != nil {
+		at := place(tail.Load())
+		start := l.position(at)
+		if start >= w.limit.Load() || start^(start+int64(space)) >= stride || w.stopped.Load() != nil {
+			if err := w.pace(l.tailPosition(int64(at)), space); err != nil {
 				return nil, 0, err
 			}
 		}
+		if at.termID()-l.initialTermID != count {
+			continue // the log has moved on since count was read
+		}
 
-		raw = tail.Add(space)
-		offset, term := int64(uint32(raw)), int64(l.TermLength())
-		termStart := l.Position(int32(raw>>32), 0)
-		if offset+space > term {
-			if err := w.finishTerm(termStart+min(offset, term), termStart+term); err != nil {
+		at = place(tail.Add(int64(space)))
+		if at.offset()+space > l.TermLength() {
+			if err := w.finishTerm(at); err != nil {
 				return nil, 0, err
 			}
 			continue
 		}
-		f := (*header)(unsafe.Add(l.base, int64(partition)*term+offset))
+		f := (*header)(unsafe.Add(l.base, partition<<(l.shift&63)+at.offset()))
 		if err := w.Err(); err != nil {
 			// The stream may have been ended below this reservation, which cannot be undone.
-			l.stamp(f, termStart+offset)
-			f.head.Store(paddingHead.with(int(space)))
+			l.stamp(f, at)
+			f.head.Store(paddingHead.with(space))
 			w.wake()
 			return nil, 0, err
 		}
-		return f, termStart + offset, nil
+		return f, at, nil
 	}
 	return nil, 0, ErrAdminAction
 }
 
-func (w *Writer) reserveExclusive(space int64) (*header, int64, error) {
+func (w *Writer) reserveExclusive(space int) (*header, place, error) {
+	l := &w.log
 	for {
-		start := w.position.Load()
-		if err := w.Err(); err != nil {
-			if w.tail.Load() > w.tailBias+start {
-				w.tail.Store(w.tailBias + start) // undo a take that met the Stop
-			}
+		at := place(w.tail.Load())
+		offset := min(at.offset(), l.TermLength())
+		if err := w.pace(w.start+int64(offset), space); err != nil {
 			return nil, 0, err
 		}
-		if start >= w.limit.Load()-int64(w.log.window)/2 {
-			if err := w.pace(start, space); err != nil {
-				return nil, 0, err
-			}
-		}
-		end := min(start+space, w.termEnd)
+		end := min(offset+space, l.TermLength())
 		// A reader looks at the header after the last frame, so that is blanked too.
-		if end+FrameAlignment > w.blank {
-			next := (end + FrameAlignment + stride) &^ (shm.CacheLine - 1)
-			w.log.Zero(w.blank, next)
+		if needed := w.start + int64(end) + FrameAlignment; needed > w.blank {
+			next := (needed + stride) &^ (shm.CacheLine - 1)
+			l.Zero(w.blank, next)
 			w.blank = next
 		}
-		w.room = min(w.termEnd, end+stride, w.blank-FrameAlignment)
-		if !w.take(end) {
+		w.room = int(min(int64(l.TermLength()), int64(end)+stride, w.blank-FrameAlignment-w.start))
+		if !w.take(at, end-offset) {
 			continue
 		}
-		if end == start+space {
-			return w.here(start), start, nil
+		if end == offset+space {
+			return w.term.after(offset), at, nil
 		}
-		if err := w.finishTerm(start, end); err != nil {
+		if err := w.finishTerm(at); err != nil {
 			return nil, 0, err
 		}
-		w.enterTerm(end)
+		w.enterTerm(w.start + int64(l.TermLength()))
 	}
 }
 
 func (w *Writer) enterTerm(start int64) {
-	l := &w.log
-	w.tail = l.meta.Word64(tailOffset(start >> l.shift))
-	w.tailBias = rawTail(l.TermID(start), 0) - start
-	w.indexBias = int64(l.Index(start)) - start
-	w.termEnd = l.TermEnd(start)
+	w.tail = w.log.meta.Word64(tailOffset(start >> w.log.shift))
+	w.term, w.start, w.room = w.log.at(start), start, 0
 }
 
-// finishTerm pads from start, which this writer has reserved, to the end of the
+// finishTerm pads from a place that this writer has reserved to the end of the
 // term, and helps the log on to the next.
-func (w *Writer) finishTerm(start, termEnd int64) error {
+func (w *Writer) finishTerm(at place) error {
 	l := &w.log
+	start, termEnd := l.tailPosition(int64(at)), l.Position(at.termID(), int32(l.TermLength()))
 	if start < termEnd {
 		l.pad(start, int(termEnd-start), 0)
 		w.wake()
@@ -279,20 +256,23 @@ func (w *Writer) finishTerm(start, termEnd int64) error {
 
 // pace moves the flow on, and returns the reason if a message still may not
 // start at position.
-func (w *Writer) pace(position, space int64) error {
-	l := &w.log
+func (w *Writer) pace(position int64, space int) error {
+	l, end := &w.log, position+int64(space)
+	if err := w.Err(); err != nil {
+		return err
+	}
 	if position >= l.MaxPosition() {
 		return ErrMaxPositionExceeded
 	}
-	if w.flow != nil {
+	if w.flow != nil && (!w.exclusive || position >= w.limit.Load()-int64(l.window)/2) {
 		// Small gains are left alone: each look at a subscriber's position takes
 		// that cache line from it, and so slows the very party being waited for.
-		w.flow.advance(position+space, min(int64(l.window)/8, stride))
+		w.flow.advance(end, min(int64(l.window)/8, stride))
 	}
 	switch {
 	case position < w.limit.Load():
 		return nil
-	case position+space >= l.MaxPosition():
+	case end >= l.MaxPosition():
 		return ErrMaxPositionExceeded
 	case l.Connected():
 		return ErrBackPressured
@@ -310,3 +290,12 @@ func (w *Writer) wake() {
 
 //go:noinline
 func (w *Writer) ring() { w.log.readers.Wake(w.ringer) }
+
+// ringAt is ring as the last act of a call that returns position, which
+// therefore keeps nothing on its stack.
+//
+//go:noinline
+func (w *Writer) ringAt(position int64) (int64, error) {
+	w.ring()
+	return position, nil
+}

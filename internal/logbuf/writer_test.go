@@ -227,7 +227,7 @@ func TestUnblock(t *testing.T) {
 		}
 		reserve := func(space int64) {
 			t.Helper()
-			if _, _, err := w.claim(space); err != nil {
+			if _, _, err := w.reserve(int(space)); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -68,6 +68,9 @@ func (c *channel) ChannelStatus() ChannelStatus {
 	return ChannelStatus(status.Get())
 }
 
+// StatusCounterID returns the id of the counter that holds ChannelStatus, or -1.
+func (c *channel) StatusCounterID() int32 { return c.handle.statusID() }
+
 // LocalAddresses returns the addresses, as host:port, that the channel's sockets
 // are bound to. That is how to learn the port that the system chose for port 0.
 func (c *channel) LocalAddresses() []string {
@@ -78,14 +81,15 @@ func (c *channel) LocalAddresses() []string {
 }
 
 // AddDestination adds a destination to a channel that has control-mode=manual.
+// If ctx ends during the call, the driver may still do so.
 func (c *channel) AddDestination(ctx context.Context, destination string) error {
-	_, err := c.AsyncAddDestination(destination).await(ctx)
+	_, err := await(ctx, func() *Pending[int64] { return c.AsyncAddDestination(destination) })
 	return err
 }
 
 // RemoveDestination removes a destination, named as it was when it was added.
 func (c *channel) RemoveDestination(ctx context.Context, destination string) error {
-	_, err := c.AsyncRemoveDestination(destination).await(ctx)
+	_, err := await(ctx, func() *Pending[int64] { return c.AsyncRemoveDestination(destination) })
 	return err
 }
 

@@ -79,10 +79,12 @@ func (c *Client) NextCorrelationID() int64 { return c.conductor.File().ToDriver.
 // NextSessionID returns a session id that no publication of streamID has, for
 // the session-id of a channel. It is not reserved.
 func (c *Client) NextSessionID(ctx context.Context, streamID int32) (int32, error) {
-	p := &Pending[int32]{client: c, what: "get a session id"}
-	p.request = c.conductor.Ask(command.Command{Type: command.NextSessionID, StreamID: streamID},
-		func(e *command.Event) { p.value = e.SessionID })
-	return p.await(ctx)
+	return await(ctx, func() *Pending[int32] {
+		p := &Pending[int32]{client: c, what: "get a session id"}
+		p.request = c.conductor.Ask(command.Command{Type: command.NextSessionID, StreamID: streamID},
+			func(e *command.Event) { p.value = e.SessionID })
+		return p
+	})
 }
 
 // DoWork runs one turn of the client's duty cycle and returns the amount of work

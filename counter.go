@@ -22,13 +22,13 @@ type Counter struct {
 // and key, of at most 112 bytes, are for programs that look for it; ids below
 // 1000 are upstream's. The label has at most 380 bytes.
 func (c *Client) AddCounter(ctx context.Context, typeID int32, key []byte, label string) (*Counter, error) {
-	return c.AsyncAddCounter(typeID, key, label).await(ctx)
+	return await(ctx, func() *Pending[*Counter] { return c.AsyncAddCounter(typeID, key, label) })
 }
 
 // AddStaticCounter adds a counter that lives as long as the driver, or returns
 // the one that already has this type and registration id, with its value.
 func (c *Client) AddStaticCounter(ctx context.Context, typeID int32, key []byte, label string, registrationID int64) (*Counter, error) {
-	return c.AsyncAddStaticCounter(typeID, key, label, registrationID).await(ctx)
+	return await(ctx, func() *Pending[*Counter] { return c.AsyncAddStaticCounter(typeID, key, label, registrationID) })
 }
 
 // AsyncAddCounter is AddCounter without the wait.

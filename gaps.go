@@ -30,6 +30,7 @@ type gaps struct {
 
 // absence is a session that the subscription lost before its end.
 type absence struct {
+	image    *Image // until its reader has finished
 	imageID  int64
 	geometry logbuf.Geometry
 	position int64 // all below it was delivered, or has been reported
@@ -52,10 +53,11 @@ func (g *gaps) left(img *Image) {
 		delete(g.absent, session)
 	}
 	g.absent[img.SessionID()] = &absence{
+		image:    img,
 		imageID:  img.CorrelationID(),
 		geometry: img.reader.Log().Geometry,
 		position: img.Position(),
-		owed:     img.Reason() == ImageTooSlow,
+		owed:     img.Reason() == ImageTooSlow || img.Reason() == ImageRejected && img.ending.Load().unread,
 	}
 }
 
@@ -65,10 +67,14 @@ func (g *gaps) finished(img *Image) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	session, a := img.SessionID(), g.absent[img.SessionID()]
-	if a == nil || a.imageID != img.CorrelationID() {
+	if next := img.successor; next != nil {
+		g.rejoin(&absence{position: img.reader.Delivered()}, next)
 		return
 	}
-	a.position = img.reader.Delivered()
+	if a == nil || a.image != img {
+		return
+	}
+	a.image, a.position = nil, img.reader.Delivered()
 	end := img.ending.Load()
 	switch {
 	case end.position != logbuf.NoEndOfStream:
@@ -77,14 +83,17 @@ func (g *gaps) finished(img *Image) {
 			g.settle(session, a, end.position)
 		}
 		delete(g.absent, session)
-	case a.owed && img.subscription.uri.Get("rejoin") != "false":
+	case !a.owed:
+	case img.Position() >= end.published && img.Reason() == ImageRejected && !img.remote():
+		a.owed = false // a handler that was running has read the rest
+	case img.subscription.uri.Get("rejoin") != "false":
 		a.timer = time.AfterFunc(rejoinWait, func() {
 			g.mu.Lock()
 			g.settle(session, a, end.published)
 			g.mu.Unlock()
 			img.subscription.data.Notify()
 		})
-	case a.owed:
+	default:
 		g.settle(session, a, end.published)
 	}
 }
@@ -98,12 +107,34 @@ func (g *gaps) joined(img *Image) {
 		return
 	}
 	delete(g.absent, session)
-	if a.geometry == img.reader.Log().Geometry { // or else another stream has taken the id
+	switch {
+	case a.geometry != img.reader.Log().Geometry: // another stream has taken the id
+		g.settle(session, a, 0)
+	case a.imageID != img.CorrelationID():
 		a.owed = false
 		g.settle(session, a, img.JoinPosition())
-	} else {
-		g.settle(session, a, 0)
+	default:
+		if img.reader.Hold(); a.image != nil {
+			a.image.successor = img
+		} else {
+			g.rejoin(a, img)
+		}
 	}
+}
+
+// rejoin starts a held image of the same log where the last one left off. The
+// driver starts it with the slowest subscriber, who may be behind or ahead of that.
+func (g *gaps) rejoin(a *absence, img *Image) {
+	a.owed = false
+	g.settle(img.SessionID(), a, img.JoinPosition())
+	img.reader.Resume(a.position)
+}
+
+// missed reports a session that came and went unread.
+func (g *gaps) missed(session int32) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.settle(session, &absence{owed: true}, 0)
 }
 
 // settle reports what an absent session has missed up to position.

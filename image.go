@@ -19,6 +19,7 @@ type Image struct {
 	record       *client.Image
 	subscription *Subscription
 	ending       atomic.Pointer[ending]
+	successor    *Image // the same image again, held until this one's handler returns
 }
 
 // ending is what the log said when the image ended, for it is given back afterwards.
@@ -27,6 +28,7 @@ type ending struct {
 	position  int64 // of the end of the stream
 	published int64 // how far the publisher had come; not known for UDP
 	revoked   bool
+	unread    bool // the log held more than had been read
 }
 
 // ImageReason says why an image is no longer available.
@@ -65,6 +67,7 @@ func (r ImageReason) String() string {
 func (img *Image) end(cause error) {
 	l := img.reader.Log()
 	e := &ending{position: l.EndOfStream(), published: l.ProducerPosition(), revoked: l.Revoked()}
+	e.unread = img.reader.Ready() || e.published > img.Position()
 	switch {
 	case errors.Is(cause, ErrClosed):
 		e.reason = ImageClosed
@@ -80,7 +83,7 @@ func (img *Image) end(cause error) {
 		e.reason = ImageTimedOut
 	case img.Position() >= e.position:
 		e.reason = ImageEndOfStream
-	case img.reader.Ready(), img.subscription.uri.Get("tether") == "false" && e.published > img.Position():
+	case img.reader.Ready(), e.unread && (img.subscription.untethered() || img.reader.CutOff()):
 		e.reason = ImageTooSlow // nothing else takes an image that has data to give
 	default:
 		e.reason = ImageWithdrawn
@@ -147,11 +150,18 @@ func (img *Image) over() error {
 // explain returns a reader's failure, or else otherwise. Damage is no fault if
 // the driver has taken the image away: word of that is on its way.
 func (img *Image) explain(failure, otherwise error) error {
-	if failure == nil || !img.record.Held() {
+	if failure == nil || img.cutOff() {
 		return otherwise
 	}
 	return failure
 }
+
+func (img *Image) cutOff() bool {
+	// The log of a remote stream does not show how far it has moved on.
+	return !img.record.Held() || img.reader.CutOff() || img.remote() && img.subscription.untethered()
+}
+
+func (img *Image) remote() bool { return img.SourceIdentity() != "aeron:ipc" }
 
 // Reject has the driver drop the image for all its subscribers, and tell the
 // publisher the reason, which has at most 1,023 bytes. The image may come back
@@ -162,7 +172,7 @@ func (img *Image) Reject(ctx context.Context, reason string) error {
 		err = s.client.conductor.Has(client.RejectIPC)
 	}
 	cmd := command.Command{Type: command.RejectImage, RegistrationID: img.record.ID, Position: img.Position(), Reason: reason}
-	_, err = s.ask("reject an image", cmd, err).await(ctx)
+	_, err = await(ctx, func() *Pending[int64] { return s.ask("reject an image", cmd, err) })
 	return err
 }
 
@@ -211,7 +221,7 @@ func (img *Image) ActiveTransportCount() int {
 func (img *Image) Position() int64 { return img.reader.Position() }
 
 // JoinPosition returns where the subscription started to read.
-func (img *Image) JoinPosition() int64 { return img.record.JoinPosition }
+func (img *Image) JoinPosition() int64 { return img.reader.JoinPosition() }
 
 // SessionID returns the publisher's session id.
 func (img *Image) SessionID() int32 { return img.reader.Log().SessionID() }
@@ -222,6 +232,9 @@ func (img *Image) CorrelationID() int64 { return img.record.ID }
 
 // SourceIdentity returns the sender's address, or "aeron:ipc".
 func (img *Image) SourceIdentity() string { return img.record.Source }
+
+// PositionCounterID returns the id of the counter that holds Position.
+func (img *Image) PositionCounterID() int32 { return img.record.PositionID }
 
 // InitialTermID returns the id of the term that starts at position 0.
 func (img *Image) InitialTermID() int32 { return img.reader.Log().InitialTermID() }

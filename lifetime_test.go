@@ -7,13 +7,11 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/aeron/aeron"
-	"github.com/aeron/aeron/driver"
 )
 
 func TestCloseUnderAHandler(t *testing.T) {
@@ -211,41 +209,20 @@ func TestRejectTellsThePublisher(t *testing.T) {
 	w.fails(pub.WaitConnected(w.briefly()), aeron.ErrNotConnected, "wrong schema")
 }
 
-func TestSlowUntetheredSubscriberIsToldOfItsGap(t *testing.T) {
-	const moment = 50 * time.Millisecond
-	w := newWorldWith(t, driver.Config{
-		TimerInterval: moment / 10, UntetheredWindowLimitTimeout: moment, UntetheredLingerTimeout: moment, UntetheredRestingTimeout: moment,
-	})
+func TestCallbacksOutliveOneThatExits(t *testing.T) {
+	w := newWorld(t)
 	c := w.connect()
-	reasons := make(chan aeron.ImageReason, 100)
-	fast := w.subscribe(c)
-	slow, err := c.AddSubscriptionWith(w.ctx, ipc+"|tether=false", streamID,
-		aeron.SubscriptionConfig{OnUnavailableImage: func(img *aeron.Image) { reasons <- img.Reason() }})
+	proceed, called := make(chan struct{}), make(chan bool, 2)
+	sub, err := c.AddSubscriptionWith(w.ctx, ipc, streamID, aeron.SubscriptionConfig{OnAvailableImage: func(*aeron.Image) {
+		<-proceed
+		called <- true
+		runtime.Goexit()
+	}})
 	w.ok(err)
-	pub := w.publish(c, ipc, true)
-	w.send(pub, "first")
-	w.expect(fast, "first")
-	w.expect(slow, "first")
-	first := slow.ImageBySessionID(pub.SessionID())
-
-	// This many cannot pass until the slow one has been dropped. The other misses none.
-	msg := strings.Repeat("x", 992)
-	for range 100 {
-		w.send(pub, msg)
-		w.expect(fast, msg)
-	}
-	if reason := within(w, reasons); reason != aeron.ImageTooSlow {
-		t.Fatal(reason)
-	}
-	w.eventually("it has rejoined", slow.IsConnected)
-	rejoined := slow.ImageBySessionID(pub.SessionID())
-	var m aeron.Message
-	gap, _ := errors.AsType[*aeron.GapError](slow.Receive(w.ctx, &m))
-	if gap == nil || gap.Bytes != rejoined.JoinPosition()-first.Position() || gap.SessionID != pub.SessionID() {
-		t.Fatal(gap)
-	}
-	w.send(pub, "live")
-	for string(m.Data) != "live" {
-		w.ok(slow.Receive(w.ctx, &m))
-	}
+	w.publish(c, ipc, true)
+	w.publish(c, ipc, true)
+	w.eventually("both have joined", func() bool { return sub.ImageCount() == 2 })
+	close(proceed)
+	within(w, called)
+	within(w, called)
 }

@@ -65,8 +65,14 @@ func (p *Pending[T]) Close() error {
 	return nil
 }
 
-// await is Wait for the blocking calls, which leave nothing behind when they fail.
-func (p *Pending[T]) await(ctx context.Context) (T, error) {
+// await makes a request and waits for it, unless ctx has already ended. If it
+// fails, a handle that the request makes later is closed.
+func await[T any](ctx context.Context, request func() *Pending[T]) (T, error) {
+	if err := ctx.Err(); err != nil {
+		var zero T
+		return zero, err
+	}
+	p := request()
 	value, err := p.Wait(ctx)
 	if err != nil {
 		_ = p.Close() // handles close without error

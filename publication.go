@@ -27,12 +27,12 @@ type publication struct {
 
 // AddPublication adds a [Publication].
 func (c *Client) AddPublication(ctx context.Context, channel string, streamID int32) (*Publication, error) {
-	return c.AsyncAddPublication(channel, streamID).await(ctx)
+	return await(ctx, func() *Pending[*Publication] { return c.AsyncAddPublication(channel, streamID) })
 }
 
 // AddExclusivePublication adds an [ExclusivePublication].
 func (c *Client) AddExclusivePublication(ctx context.Context, channel string, streamID int32) (*ExclusivePublication, error) {
-	return c.AsyncAddExclusivePublication(channel, streamID).await(ctx)
+	return await(ctx, func() *Pending[*ExclusivePublication] { return c.AsyncAddExclusivePublication(channel, streamID) })
 }
 
 // AsyncAddPublication is AddPublication without the wait.
@@ -140,7 +140,7 @@ func (p *ExclusivePublication) Revoke() error {
 // RemoveDestinationByID removes the destination that AsyncAddDestination gave this id.
 func (p *publication) RemoveDestinationByID(ctx context.Context, id int64) error {
 	cmd := command.Command{Type: command.RemoveDestinationByID, RegistrationID: p.OriginalRegistrationID(), DestinationID: id}
-	_, err := p.ask("remove a destination", cmd, nil).await(ctx)
+	_, err := await(ctx, func() *Pending[int64] { return p.ask("remove a destination", cmd, nil) })
 	return err
 }
 
@@ -179,6 +179,9 @@ func (p *publication) PositionLimit() int64 {
 	}
 	return p.Position()
 }
+
+// LimitCounterID returns the id of the counter that holds PositionLimit.
+func (p *publication) LimitCounterID() int32 { return p.record.LimitID }
 
 // AvailableWindow returns how many bytes of the stream may be published before
 // offers are refused.

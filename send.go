@@ -80,7 +80,8 @@ func (p *publication) Flush(ctx context.Context) error {
 	)
 	try := func() bool {
 		delivered, rising = p.record.Delivered()
-		stopped = p.Err() // afterwards, for the log of a stopped publication means nothing
+		delivered = p.log().PastPadding(delivered, target) // nobody need wait for that to be read
+		stopped = p.Err()                                  // afterwards, for the log of a stopped publication means nothing
 		return stopped != nil || delivered >= target || !rising
 	}
 	var err error

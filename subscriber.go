@@ -25,6 +25,9 @@ func (s subscriber) ImageAdded(record *client.Image) {
 	s.announce(s.cfg.OnAvailableImage, img)
 }
 
+// ImageMissed implements client.Subscriber.
+func (s subscriber) ImageMissed(sessionID int32) { s.gaps.missed(sessionID) }
+
 // ImageEnded implements client.Subscriber.
 func (s subscriber) ImageEnded(record *client.Image, cause error) {
 	img := record.Handle.(*Image)

@@ -11,6 +11,7 @@ import (
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/park"
 	"github.com/aeron/aeron/internal/shm"
+	"github.com/aeron/aeron/internal/uri"
 )
 
 // Subscription receives a stream from any number of publishers, each of which
@@ -45,7 +46,7 @@ func (c *Client) AddSubscription(ctx context.Context, channel string, streamID i
 
 // AddSubscriptionWith is AddSubscription with callbacks.
 func (c *Client) AddSubscriptionWith(ctx context.Context, channel string, streamID int32, cfg SubscriptionConfig) (*Subscription, error) {
-	return c.AsyncAddSubscriptionWith(channel, streamID, cfg).await(ctx)
+	return await(ctx, func() *Pending[*Subscription] { return c.AsyncAddSubscriptionWith(channel, streamID, cfg) })
 }
 
 // AsyncAddSubscription is AddSubscription without the wait.
@@ -158,6 +159,20 @@ func (s *Subscription) ImageBySessionID(sessionID int32) *Image {
 // IsConnected reports whether the subscription has a publisher.
 func (s *Subscription) IsConnected() bool { return s.ImageCount() > 0 && s.Err() == nil }
 
+// ResolvedEndpoint returns the channel's endpoint with the port that it is bound
+// to, which is how to tell publishers of port 0. It is "" if there is none.
+func (s *Subscription) ResolvedEndpoint() string {
+	endpoint, err := uri.ParseAddress(s.uri.Get("endpoint"))
+	addresses := s.LocalAddresses()
+	if err != nil || len(addresses) == 0 {
+		return ""
+	}
+	if bound, err := uri.ParseAddress(addresses[0]); err == nil && endpoint.Port == 0 {
+		endpoint.Port = bound.Port
+	}
+	return endpoint.String()
+}
+
 // RegistrationID returns the subscription's id in the driver.
 func (s *Subscription) RegistrationID() int64 { return s.record.ID }
 
@@ -183,5 +198,7 @@ func (s *Subscription) destination(add bool) command.Command {
 	}
 	return cmd
 }
+
+func (s *Subscription) untethered() bool { return s.uri.Get("tether") == "false" }
 
 func (s *Subscription) statusID() int32 { return s.record.StatusID }

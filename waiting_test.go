@@ -144,3 +144,39 @@ func TestBlockingCallsDriveAnInvokerClient(t *testing.T) {
 	w.send(w.publish(w.connect(), ipc, true), "hi")
 	w.expect(sub, "hi")
 }
+
+func TestInvokerCallbackMayBlockInsideABlockedCall(t *testing.T) {
+	w := newWorld(t)
+	sub, err := w.connectWith(aeron.Config{UseInvoker: true}).AddSubscriptionWith(w.ctx, ipc, streamID,
+		aeron.SubscriptionConfig{OnAvailableImage: func(img *aeron.Image) {
+			w.fails(img.Subscription().Receive(w.briefly(), new(aeron.Message)), context.DeadlineExceeded)
+			w.ok(img.Subscription().Close())
+		}})
+	w.ok(err)
+	w.publish(w.connect(), ipc, true)
+	w.fails(sub.Receive(w.ctx, new(aeron.Message)), aeron.ErrClosed)
+}
+
+func TestFlushDoesNotWaitForPadding(t *testing.T) {
+	bothKinds(t, func(w *world, exclusive bool) {
+		pub, sub := w.pair(exclusive)
+		w.send(pub, "only")
+		claim, err := pub.TryClaim(8)
+		w.ok(err)
+		claim.Abort()
+		w.expect(sub, "only")
+		w.ok(pub.Flush(w.ctx))
+	})
+}
+
+func TestEndedContextSendsNoCommand(t *testing.T) {
+	w := newWorld(t)
+	pub, sub := w.pair(true)
+	ctx, cancel := context.WithCancel(w.ctx)
+	cancel()
+	w.fails(sub.ImageBySessionID(pub.SessionID()).Reject(ctx, "no"), context.Canceled)
+	w.subscribe(w.connect()) // the driver has seen every earlier command by now
+	if !pub.IsConnected() {
+		t.Fatal("the image was rejected")
+	}
+}

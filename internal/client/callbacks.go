@@ -30,7 +30,12 @@ func (q *callbacks) run() (n int) {
 		return 0
 	}
 	q.running = true
-	defer func() { q.running = false }()
+	defer func() {
+		// Some are left only if a callback ended its goroutine, as t.Fatal does.
+		if q.running = false; !q.inline && len(q.queue) > 0 {
+			go q.run()
+		}
+	}()
 	for ; len(q.queue) > 0; n++ {
 		fn := q.queue[0]
 		q.queue[0], q.queue = nil, q.queue[1:]

@@ -17,6 +17,8 @@ type Subscriber interface {
 	Sleeper
 	// ImageAdded offers an image to read.
 	ImageAdded(*Image)
+	// ImageMissed says that an image came and went before it could be opened.
+	ImageMissed(sessionID int32)
 	// ImageEnded says that the driver has withdrawn an image or, with the cause,
 	// that the subscription has stopped. The log is still mapped.
 	ImageEnded(img *Image, cause error)
@@ -40,12 +42,11 @@ type Subscription struct {
 
 // Image is one publisher's stream, as one subscription sees it.
 type Image struct {
-	Reader       *logbuf.Reader
-	ID           int64
-	PositionID   int32
-	JoinPosition int64
-	Source       string
-	Handle       any // for the Subscriber's own use
+	Reader     *logbuf.Reader
+	ID         int64
+	PositionID int32
+	Source     string
+	Handle     any // for the Subscriber's own use
 
 	subscription *Subscription
 	ended        bool
@@ -107,7 +108,9 @@ func (s *Subscription) addImage(e *command.Event, now clock.Now) {
 	}
 	img, err := s.openImage(e)
 	switch {
-	case errors.Is(err, fs.ErrNotExist): // it has come and gone
+	case errors.Is(err, fs.ErrNotExist):
+		s.handle.ImageMissed(e.SessionID)
+		s.handle.Notify()
 	case err != nil:
 		// Carrying on would hold the publisher back for ever, and hide its messages.
 		s.stop(fmt.Errorf("%w: cannot read session %d: %w", ErrClosed, e.SessionID, err), now)
@@ -128,7 +131,6 @@ func (s *Subscription) openImage(e *command.Event) (*Image, error) {
 	if !img.Held() {
 		err = fs.ErrNotExist
 	} else if img.Reader, err = logbuf.NewReader(l, c.counterValues(), img.PositionID, c.ringer); err == nil {
-		img.JoinPosition = img.Reader.Position()
 		return img, nil
 	}
 	return nil, errors.Join(err, c.logs.release(img.ID, s.handle))

@@ -37,6 +37,7 @@ type Reader struct {
 	termEnd  int64
 	termID   int32
 
+	joined   shm.Word64
 	counter  *counter
 	owner    [2]int64 // the counter's registration and reference ids
 	ringer   bell.Ringer
@@ -66,6 +67,7 @@ func NewReader(l *Log, counters Counters, positionID int32, r bell.Ringer) (*Rea
 	}
 	reader.Frame = Frame{base: l.base, end: position, reader: reader}
 	reader.position.Store(position)
+	reader.joined.Store(position)
 	reader.enterTerm(position)
 	return reader, nil
 }
@@ -127,20 +129,45 @@ func (r *Reader) publish() {
 		return
 	}
 	r.position.Store(position)
-	if position == r.termEnd {
+	if position >= r.termEnd {
 		r.enterTerm(position)
 	} else {
 		r.index.Store(r.index.Load() + moved)
 	}
-	// A client that was evicted learns so only later. Its counter may be
-	// somebody else's by then.
-	if c := r.counter; c.registration.Load() == r.owner[0] && c.reference.Load() == r.owner[1] {
-		c.value.Store(position)
+	if r.owns(position - moved) {
+		r.counter.value.Store(position)
 		if r.log.writers.due(position) {
 			r.log.writers.Wake(r.ringer)
 		}
 	}
 }
+
+// owns reports whether the counter is still this reader's, which left it at
+// position. A subscriber learns only later that it was cut off. By then the
+// driver may have given the counter to somebody else, or moved it for a rejoin.
+func (r *Reader) owns(position int64) bool {
+	c := r.counter
+	return c.registration.Load() == r.owner[0] && c.reference.Load() == r.owner[1] && c.value.Load() == position
+}
+
+// CutOff reports whether the stream has gone on without this reader.
+func (r *Reader) CutOff() bool {
+	position := r.Position()
+	return !r.owns(position) || r.log.ProducerPosition()-position > 2*int64(r.log.TermLength())
+}
+
+// Hold keeps everybody from reading a new reader until Resume.
+func (r *Reader) Hold() { r.busy.Store(1) }
+
+// Resume ends a Hold, and first moves the reader on to position if that is ahead.
+func (r *Reader) Resume(position int64) {
+	r.Frame.end = max(r.Frame.end, position)
+	r.joined.Store(r.Frame.end)
+	r.leave()
+}
+
+// JoinPosition returns where the reader started.
+func (r *Reader) JoinPosition() int64 { return r.joined.Load() }
 
 // sound reports whether f, with the given length, can be the frame at position.
 // The term id tells a frame of a later lap.

@@ -82,6 +82,11 @@ func (s *Spot) Wait(ctx context.Context, try, arm func() bool) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if s.Pump != nil {
+		// What it runs may wait here too, and would never get its turn.
+		own := Spot{Pause: s.Pause, Pump: s.Pump, wake: s.wake}
+		return own.wait(ctx, try, arm)
+	}
 	select {
 	case s.turn <- struct{}{}:
 	default:
@@ -92,7 +97,10 @@ func (s *Spot) Wait(ctx context.Context, try, arm func() bool) error {
 		}
 	}
 	defer func() { <-s.turn }()
+	return s.wait(ctx, try, arm)
+}
 
+func (s *Spot) wait(ctx context.Context, try, arm func() bool) error {
 	start := now()
 	if s.spin(try) {
 		return nil

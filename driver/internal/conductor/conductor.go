@@ -98,9 +98,10 @@ func New(cfg Config) (*Conductor, error) {
 	env, s := cfg.Env, cfg.Env.Settings
 	c := &Conductor{
 		env: env, inbox: agent.NewQueue[func()](cfg.Poller), terminate: cfg.Terminate,
-		clients: clients.NewRegistry(env), pubs: pubs.NewRegistry(env), tickedAt: env.Now.Mono,
+		clients: clients.NewRegistry(env), tickedAt: env.Now.Mono,
 		resolver: &route.Resolver{Env: env, Lookup: cfg.Lookup}, opener: sockets.NewOpener(env, cfg.Network),
 	}
+	c.pubs = pubs.NewRegistry(env, c.clients)
 	c.ipc = &ipcpub.Registry{Env: env, Clients: c.clients, Pubs: c.pubs, Index: &c.index}
 	c.ingress = &ingress.Registry{
 		Env: env, Clients: c.clients, Index: &c.index, Resolver: c.resolver, Opener: c.opener,

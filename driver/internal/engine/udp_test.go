@@ -247,3 +247,19 @@ func TestRemoteSendersAreLimited(t *testing.T) {
 		r.checkFreed()
 	}
 }
+
+func TestEndlessRejectionsStarveNobody(t *testing.T) {
+	const rejections = 3000 // their events would fill the broadcast buffer three times
+	r := newRig(t, settings.Config{})
+	p := r.do(pub(manual+"|control=localhost:5000|init-term-id=0|term-id=0|term-offset=0", 1))
+	stream := wire.Stream{SessionID: p.SessionID, StreamID: 1}
+	for i := range rejections {
+		r.network.bound[5000].hear(wire.Status{Stream: stream, ReceiverID: 1, Window: 4096}.Append(nil))
+		r.network.bound[5000].hear(wire.Error{Stream: stream, ReceiverID: 1, Code: int32(i), Text: fmt.Appendf(nil, "%1000d", i)}.Append(nil))
+		r.settle()
+	}
+	equal(t, "the count of errors", r.system(counters.Errors), rejections)
+	equal(t, "the entries in the log", len(r.errorLog()), 17)
+	r.pass(tick)
+	r.do(sub("aeron:ipc", 1))
+}

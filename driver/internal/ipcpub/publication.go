@@ -60,7 +60,7 @@ func (p *Publication) SubscribersChanged() {
 	case active:
 		p.regulate()
 	case draining:
-		p.Check()
+		p.env.Tasks.Later(p.Check) // a newcomer must hear of its image before it can lose it
 	case lingering:
 		p.freeIfUnused()
 	case freed:

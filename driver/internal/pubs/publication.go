@@ -4,6 +4,7 @@ package pubs
 
 import (
 	"fmt"
+	"strconv"
 
 	"github.com/aeron/aeron/driver/internal/clients"
 	"github.com/aeron/aeron/driver/internal/core"
@@ -46,6 +47,7 @@ type Publication struct {
 	session    sessions.Session
 	publishers roster.Set[*Publisher]
 	foreign    int
+	failures   int
 	ended      bool
 	owed       bool // it had a subscriber when the driver began to shut down
 }
@@ -99,12 +101,22 @@ func (p *Publication) end(how clients.Ending) {
 // Held reports whether some client still has the publication open.
 func (p *Publication) Held() bool { return p.publishers.Len() > 0 }
 
+// maxQuotedErrors is how many subscribers' errors the log quotes for one publication.
+const maxQuotedErrors = 16
+
 // Fail tells the publishers of an error that a subscriber reported, and logs it.
+// A remote one may report them without end, so they give way to all other events.
 func (p *Publication) Fail(e command.Event) {
 	e.Type, e.RegistrationID = command.OnPublicationError, p.ID
 	e.SessionID, e.StreamID = p.session.ID, p.session.StreamID
-	p.registry.env.Errors.Report(command.Errorf(e.Code, "a subscriber at %s refuses stream %d of channel %s: %s",
-		e.Address, e.StreamID, p.Params.Text, e.Message))
+	who, why := "subscribers", "the later reasons are not logged"
+	if p.failures++; p.failures <= maxQuotedErrors {
+		who, why = "a subscriber at "+e.Address.String(), strconv.Quote(e.Message)
+	}
+	p.registry.env.Errors.Report(command.Errorf(command.CodeImageRejected, "%s refused stream %d of channel %s: %s", who, e.StreamID, p.Params.Text, why))
+	if _, delayed := p.registry.clients.Backlog(); delayed {
+		return
+	}
 	for i := range p.publishers.Len() {
 		if client := p.publishers.At(i).client; i == 0 {
 			client.Send(e)

@@ -33,6 +33,7 @@ type tagKey struct {
 // Registry holds all publications.
 type Registry struct {
 	env       *core.Env
+	clients   *clients.Registry
 	sessions  *sessions.Table
 	all       roster.Set[*Publication]
 	byID      map[int64]*Publication
@@ -45,10 +46,10 @@ type Registry struct {
 }
 
 // NewRegistry returns a registry without publications.
-func NewRegistry(env *core.Env) *Registry {
+func NewRegistry(env *core.Env, c *clients.Registry) *Registry {
 	s := env.Settings
 	return &Registry{
-		env:      env,
+		env: env, clients: c,
 		sessions: sessions.New(int32(env.Rand.Uint32()), *s.ReservedSessionIDLow, *s.ReservedSessionIDHigh),
 		byID:     make(map[int64]*Publication), bySession: make(map[sessions.Session]*Publication),
 		shared: make(map[shareKey]*Publication), tagged: make(map[tagKey]*Publication),

@@ -85,9 +85,6 @@ func (r *Route) Multicast() bool { return r.Endpoint.Addr().IsMulticast() }
 // because it has no address or asks for any port.
 func (r *Route) Form() string { return r.form(r.Params.Endpoint, r.Params.Control) }
 
-// ResolvedForm is Form with addresses in place of names.
-func (r *Route) ResolvedForm() string { return r.form(r.Endpoint, r.Control) }
-
 func (r *Route) form(endpoint, control fmt.Stringer) string {
 	hasEndpoint, hasControl := r.Endpoint.IsValid(), r.Control.IsValid()
 	switch {
@@ -109,7 +106,7 @@ func (r *Route) SpyScopes() []string {
 	var scopes []string
 	if form := r.Form(); form != "" {
 		scopes = append(scopes, form)
-		if resolved := r.ResolvedForm(); resolved != form {
+		if resolved := r.form(r.Endpoint, r.Control); resolved != form {
 			scopes = append(scopes, resolved)
 		}
 	}

@@ -94,6 +94,12 @@ func (s *Scheduler) Submit(order Order, step func(*Task) error, done func(error)
 	}
 }
 
+// Later has the next Run call f, for a caller that is in the middle of a change.
+func (s *Scheduler) Later(f func()) {
+	s.pending++
+	s.ready = append(s.ready, &Task{step: func(*Task) error { f(); return nil }, done: func(error) {}})
+}
+
 // Run steps the tasks that can go on, and returns how many there were.
 func (s *Scheduler) Run() int {
 	n := 0

@@ -96,9 +96,6 @@ func NewSet(env *core.Env, stream Stream, log *resource.Log, source string, time
 	}
 }
 
-// SessionID returns the stream's session.
-func (s *Set) SessionID() int32 { return s.log.SessionID() }
-
 // Len returns the number of subscribers, in whatever state.
 func (s *Set) Len() int { return s.seats.Len() }
 

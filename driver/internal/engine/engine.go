@@ -131,6 +131,9 @@ func (e *Engine) build(ctx context.Context) error {
 	}
 	e.onStop(func() error {
 		env.Workers.Stop()
+		if !e.aborted {
+			rcv.Leave()
+		}
 		return errors.Join(snd.Close(), rcv.Close(), e.conductor.Close())
 	})
 	for slot, duty := range [...]agent.Duty{bell.Conductor: e.conductor, bell.Sender: snd, bell.Receiver: rcv} {

@@ -75,8 +75,17 @@ func New(c Config) (*Receiver, error) {
 // Do queues a command. It is safe from any goroutine.
 func (r *Receiver) Do(c Command) { r.commands.Push(c) }
 
-// Close closes every socket that the receiver was given, after telling the senders that their
-// images have ended. Its runner must have stopped, and the logs and counters must still be mapped.
+// Leave tells the senders that their images have ended, so that they stop waiting for this driver.
+// Its runner must have stopped, and the logs and counters must still be mapped.
+func (r *Receiver) Leave() {
+	for _, m := range r.images {
+		m.Deactivate(r.now.Mono)
+		m.Settle(r.now)
+	}
+	r.outbox.Flush(r.now.Mono)
+}
+
+// Close closes every socket that the receiver was given. Its runner must have stopped.
 func (r *Receiver) Close() error {
 	var errs []error
 	r.commands.Drain(func(c Command) {
@@ -84,11 +93,6 @@ func (r *Receiver) Close() error {
 			errs = append(errs, add.Socket.Close())
 		}
 	})
-	for _, m := range r.images {
-		m.Deactivate(r.now.Mono)
-		m.Settle(r.now)
-	}
-	r.outbox.Flush(r.now.Mono)
 	for _, e := range r.endpoints {
 		for _, t := range e.transports {
 			errs = append(errs, t.port.Close())

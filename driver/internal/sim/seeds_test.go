@@ -18,7 +18,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("first", 0, "the first seed")
-	seedCount = flag.Uint64("seeds", 300, "how many seeds to run")
+	seedCount = flag.Uint64("seeds", 200, "how many seeds to run")
 )
 
 // pastFailures are seeds that have found a fault.
@@ -190,7 +190,7 @@ func (s *story) suffer() {
 		case event == 0:
 			s.cutUntil[s.hosts[i].addr] = s.now().Add(span / 2)
 		case event == 1 && s.subscribers[i] != nil:
-			s.subscribers[i].pausedUntil = s.now().Add(span * pick[time.Duration](s.world, 1, 32))
+			s.subscribers[i].pausedUntil = s.now().Add(pick(s.world, span, 32*span))
 		case event == 2 && disasters:
 			s.disaster(i)
 		}

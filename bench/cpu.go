@@ -23,11 +23,10 @@ func watchIdle() func() float64 {
 	idle := func() (total time.Duration) {
 		stat, _ := os.ReadFile("/proc/stat")
 		for line := range strings.Lines(string(stat)) {
-			var cpu, other int
-			var idle, waiting time.Duration
+			var cpu, other, idle, waiting int
 			_, err := fmt.Sscanf(line, "cpu%d %d %d %d %d %d", &cpu, &other, &other, &other, &idle, &waiting)
 			if err == nil && !strings.HasPrefix(line, "cpu ") && allowed.IsSet(cpu) {
-				total += (idle + waiting) * tick
+				total += time.Duration(idle+waiting) * tick
 			}
 		}
 		return total

@@ -41,8 +41,7 @@ var behaviours = []struct {
 
 func TestClientOnEveryDriver(t *testing.T) {
 	suite := func(t *testing.T, with peer.Implementation) {
-		d := testenv.Driver(t, with.Driver, testenv.Namespace(t), "aeron.enable.experimental.features=true",
-			"aeron.timer.interval=20ms", "aeron.publication.linger.timeout=100ms")
+		d := testenv.Driver(t, with.Driver, testenv.Namespace(t), "aeron.enable.experimental.features=true", "aeron.timer.interval=20ms")
 		for i, b := range behaviours {
 			t.Run(b.name, func(t *testing.T) {
 				b.test(&scene{t, patiently(t), d, connect(t, d, aeron.Config{}), int32(20000 + 10*i)})

@@ -36,7 +36,7 @@ func (p *Pending[T]) Poll() (value T, done bool, err error) {
 // Wait returns the result. If ctx ends first, the request goes on: wait again,
 // or Close it.
 func (p *Pending[T]) Wait(ctx context.Context) (T, error) {
-	pump := p.client.conductor.Pump()
+	pump := p.client.conductor.Lot().Pump
 	var tick <-chan time.Time
 	if pump != nil {
 		tick = time.Tick(time.Millisecond)

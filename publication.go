@@ -49,7 +49,7 @@ func (c *Client) AsyncAddExclusivePublication(channel string, streamID int32) *P
 
 func addPublication[T any](c *Client, handle T, p *publication, exclusive bool, channel string, streamID int32) *Pending[T] {
 	p.handle = p
-	p.waits.init(c.conductor.Pump())
+	p.waits.init(c.conductor.Lot())
 	return add(c, handle, &p.channel, "a publication", channel, streamID, func(clean string) *client.Request {
 		return c.conductor.AddPublication(&p.record, exclusive, clean, streamID, &p.waits)
 	})

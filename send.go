@@ -14,10 +14,10 @@ import (
 // publicationWaits is where a publication's blocking calls sleep.
 type publicationWaits struct{ room, connection, delivery park.Spot }
 
-func (w *publicationWaits) init(pump func()) {
+func (w *publicationWaits) init(lot *park.Lot) {
 	for _, spot := range [...]*park.Spot{&w.room, &w.connection, &w.delivery} {
 		// Each attempt reads the subscribers' positions, which slows them down.
-		spot.Pause, spot.Pump = 2*time.Microsecond, pump
+		spot.Init(lot, 2*time.Microsecond)
 	}
 }
 

@@ -57,7 +57,8 @@ func (c *Client) AsyncAddSubscription(channel string, streamID int32) *Pending[*
 // AsyncAddSubscriptionWith is AddSubscriptionWith without the wait.
 func (c *Client) AsyncAddSubscriptionWith(channel string, streamID int32, cfg SubscriptionConfig) *Pending[*Subscription] {
 	s := &Subscription{cfg: cfg}
-	s.handle, s.data.Pump = s, c.conductor.Pump()
+	s.handle = s
+	s.data.Init(c.conductor.Lot(), 0)
 	s.images.Store(new([]*Image))
 	return add(c, s, &s.channel, "a subscription", channel, streamID, func(clean string) *client.Request {
 		return c.conductor.AddSubscription(&s.record, clean, streamID, subscriber{s})

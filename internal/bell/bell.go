@@ -14,7 +14,7 @@ import (
 // Slot identifies a bell.
 type Slot int32
 
-// The driver's agents have fixed slots. Clients are given the rest.
+// The driver's agents have fixed slots. Clients are given the rest, in pairs.
 const (
 	Conductor Slot = iota
 	Sender
@@ -24,6 +24,11 @@ const (
 	// None is the slot of a party that has no bell, and polls.
 	None Slot = -1
 )
+
+// ForLogs returns the second of a client's two slots. The driver rings the first
+// with [Mail]. This one is armed on logs, and heard by the goroutines that sleep
+// on them.
+func (s Slot) ForLogs() Slot { return s + 1 }
 
 // Slots is the number of slots in a directory.
 const Slots = 4096

@@ -55,10 +55,14 @@ func TestFullBellNeverBlocksAndSaysSo(t *testing.T) {
 	}
 }
 
-func TestStartedListenerHearsEveryRing(t *testing.T) {
+func TestWaiterHearsEveryRing(t *testing.T) {
 	board, listener := setUp(t)
 	heard := make(chan int64, 1)
-	listener.Start(func(token int64) { heard <- token })
+	waiter := listener.Waiter(func(token int64) { heard <- token })
+	go func() {
+		for waiter.Wait() == nil {
+		}
+	}()
 	for token := range int64(1000) {
 		if board.Ring(Slots-1, token); <-heard != token {
 			t.Fatal("another token came")

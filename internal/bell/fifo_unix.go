@@ -87,11 +87,11 @@ func (b *Board) Close() error {
 	return err
 }
 
-// Listener hears one slot. Either call Start, or have one goroutine
+// Listener hears one slot. Either use a [Waiter], or have one goroutine
 // poll Fd and call Drain.
 type Listener struct {
 	fd   int
-	file *os.File // made by Start, which hands fd to Go's poller
+	file *os.File // made by Waiter, which hands fd to Go's poller
 	// A read that fills buf may have come from a full FIFO, which holds at least this much.
 	buf [4096]byte
 }
@@ -126,17 +126,11 @@ func (l *Listener) Drain(hear func(token int64)) int {
 	}
 }
 
-// Start hands tokens to hear, on a goroutine of its own, until Close.
-func (l *Listener) Start(hear func(token int64)) {
+// Waiter hands the listener to Go's poller. hear is given the tokens.
+func (l *Listener) Waiter(hear func(token int64)) *Waiter {
 	l.file = os.NewFile(uintptr(l.fd), "bell")
-	conn, err := l.file.SyscallConn()
-	if err != nil {
-		return // only for a nil file
-	}
-	go func() {
-		// Returning false parks in Go's poller until the next write.
-		_ = conn.Read(func(uintptr) bool { l.Drain(hear); return false })
-	}()
+	conn, _ := l.file.SyscallConn() // fails only for a nil file
+	return &Waiter{l.file, conn, func(uintptr) bool { return l.Drain(hear) > 0 }}
 }
 
 // Close stops listening.

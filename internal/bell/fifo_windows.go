@@ -31,8 +31,8 @@ func (*Listener) Fd() int { return -1 }
 // Drain finds no tokens.
 func (*Listener) Drain(func(int64)) int { return 0 }
 
-// Start does nothing.
-func (*Listener) Start(func(int64)) {}
+// Waiter returns nil.
+func (*Listener) Waiter(func(int64)) *Waiter { return nil }
 
 // Close does nothing.
 func (*Listener) Close() error { return nil }

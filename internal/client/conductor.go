@@ -16,6 +16,7 @@ import (
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/park"
 )
 
 const (
@@ -47,6 +48,7 @@ type Conductor struct {
 	cfg       Config
 	callbacks callbacks
 	logs      logs
+	lot       park.Lot
 	mail      chan struct{} // wakes run
 	done      chan struct{}
 	err       atomic.Pointer[error]
@@ -87,8 +89,16 @@ func Connect(ctx context.Context, cfg Config) (*Conductor, error) {
 		counters:      map[int64]*Counter{},
 		life:          newLiveness(a, &cfg),
 	}
-	if a.listener != nil {
-		a.listener.Start(c.hear)
+	if cfg.UseInvoker {
+		c.lot.Pump = func() { c.DoWork() }
+	}
+	if a.slot != bell.None {
+		c.lot.Listen(a.logBell, c.logs.notify)
+		mail := a.mailBell.Waiter(func(int64) { c.nudge() })
+		go func() {
+			for mail.Wait() == nil {
+			}
+		}()
 	}
 	if a.link != nil {
 		go func() {
@@ -109,7 +119,7 @@ func (c *Conductor) ID() int64 { return c.id }
 // File returns the driver's cnc.dat. It reads as zeros once the client is closed.
 func (c *Conductor) File() *cnc.File { return c.file }
 
-// Slot returns the client's bell, or bell.None.
+// Slot returns the bell to arm on logs, or bell.None.
 func (c *Conductor) Slot() bell.Slot { return c.slot }
 
 // Done is closed when the client stops, for whatever reason.
@@ -128,14 +138,6 @@ func (c *Conductor) counterValues() logbuf.Counters {
 }
 
 func (c *Conductor) counter(id int32) (counters.Counter, error) { return c.file.Counters.Counter(id) }
-
-// hear takes a token from the bell.
-func (c *Conductor) hear(token int64) {
-	if token == bell.Mail || token == bell.Overflow {
-		c.nudge()
-	}
-	c.logs.notify(token)
-}
 
 func (c *Conductor) nudge() {
 	select {
@@ -208,14 +210,8 @@ func (c *Conductor) DoWork() int {
 	return work + c.callbacks.run()
 }
 
-// Pump returns what a blocked call must run for the client to make progress:
-// nil, unless its duty cycle is left to the program.
-func (c *Conductor) Pump() func() {
-	if !c.cfg.UseInvoker {
-		return nil
-	}
-	return func() { c.DoWork() }
-}
+// Lot is where the client's blocked calls sleep.
+func (c *Conductor) Lot() *park.Lot { return &c.lot }
 
 func (c *Conductor) cycle(now clock.Now) int {
 	work := 0
@@ -280,6 +276,7 @@ func (c *Conductor) stop(err error, now clock.Now) {
 		c.send(command.Command{Type: command.ClientClose, CorrelationID: -1})
 		c.left = true
 		c.hangUp()
+		c.lot.Close()
 		return true
 	})
 }

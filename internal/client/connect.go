@@ -20,11 +20,11 @@ type attachment struct {
 	events *broadcast.Receiver
 	id     int64
 
-	link     *link.Conn // nil with upstream's driver
-	slot     bell.Slot
-	ringer   bell.Ringer
-	board    *bell.Board // with listener, nil if slot is bell.None
-	listener *bell.Listener
+	link              *link.Conn // nil with upstream's driver
+	slot              bell.Slot  // to arm on logs
+	ringer            bell.Ringer
+	board             *bell.Board // like the listeners, nil if slot is bell.None
+	mailBell, logBell *bell.Listener
 }
 
 // notYetError is a reason for having no driver that one which is starting would cure.
@@ -116,12 +116,15 @@ func (a *attachment) join(ctx context.Context, cfg *Config) (err error) {
 		return nil
 	}
 	if a.board, err = bell.Open(cfg.Dir); err == nil {
-		a.listener, err = bell.Listen(cfg.Dir, a.link.Slot)
+		a.mailBell, err = bell.Listen(cfg.Dir, a.link.Slot)
+	}
+	if err == nil {
+		a.logBell, err = bell.Listen(cfg.Dir, a.link.Slot.ForLogs())
 	}
 	if err != nil {
 		return fmt.Errorf("aeron: %w", err)
 	}
-	a.slot, a.ringer = a.link.Slot, a.board
+	a.slot, a.ringer = a.link.Slot.ForLogs(), a.board
 	return nil
 }
 
@@ -150,8 +153,10 @@ func (a *attachment) probe(ctx context.Context) error {
 // hangUp closes the descriptors. Nothing was written through them that an error
 // could concern.
 func (a *attachment) hangUp() {
-	if a.listener != nil {
-		_ = a.listener.Close()
+	for _, listener := range []*bell.Listener{a.mailBell, a.logBell} {
+		if listener != nil {
+			_ = listener.Close()
+		}
 	}
 	if a.board != nil {
 		_ = a.board.Close()

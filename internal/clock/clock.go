@@ -41,13 +41,31 @@ type Clock interface {
 }
 
 // System reads the operating system's clocks.
-var System Clock = system{start: time.Now()}
+var System Clock = system{}
 
-type system struct{ start time.Time }
+var start = time.Now()
 
-func (s system) Now() Now {
+type system struct{}
+
+func (system) Now() Now {
 	t := time.Now()
-	return Now{Mono: origin + Mono(t.Sub(s.start)), WallMs: t.UnixMilli()}
+	return Now{Mono: origin + Mono(t.Sub(start)), WallMs: t.UnixMilli()}
+}
+
+// Tick reads only the system's monotonic clock, at half the cost of [System].
+func Tick() Mono { return origin + Mono(time.Since(start)) }
+
+// Time returns the instant of a reading of the system's clock, for a deadline.
+func (m Mono) Time() time.Time { return start.Add(m.Sub(origin)) }
+
+// SpinUntil keeps the processor busy until the system's clock reads t, and
+// returns its reading then.
+func SpinUntil(t Mono) Mono {
+	for {
+		if now := Tick(); now >= t {
+			return now
+		}
+	}
 }
 
 // Fake is a Clock that moves only when told to. The zero value is ready to use.

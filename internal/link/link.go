@@ -87,7 +87,7 @@ func Dial(ctx context.Context, dir string, hello Hello) (*Conn, error) {
 	if !stop() {
 		err = ctx.Err()
 	}
-	if err == nil && welcome.Slot != bell.None && (welcome.Slot < bell.FirstClient || welcome.Slot >= bell.Slots) {
+	if err == nil && welcome.Slot != bell.None && (welcome.Slot < bell.FirstClient || welcome.Slot >= bell.Slots-1) {
 		err = fmt.Errorf("the driver gave out the bell slot %d", welcome.Slot)
 	}
 	if err != nil {

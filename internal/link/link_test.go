@@ -29,7 +29,7 @@ func TestEitherSideSeesTheOtherGo(t *testing.T) {
 	var conns []*Conn
 	for i, hello := range []Hello{{1, true}, {2, false}} {
 		conn, err := Dial(t.Context(), dir, hello)
-		slot := bell.FirstClient + bell.Slot(i)
+		slot := bell.FirstClient + bell.Slot(2*i)
 		if err != nil || conn.Welcome != (Welcome{slot, 5}) || len(linked) != 1 || <-linked != (Peer{hello, slot}) {
 			t.Fatal(conn, err)
 		}

@@ -117,11 +117,13 @@ func (s *Server) takeSlot() bell.Slot {
 		s.free = s.free[:n-1]
 		return slot
 	}
-	if s.next == bell.Slots || bell.Create(s.cfg.Dir, s.next, s.cfg.Perm) != nil {
+	slot := s.next
+	if slot.ForLogs() >= bell.Slots ||
+		bell.Create(s.cfg.Dir, slot, s.cfg.Perm) != nil || bell.Create(s.cfg.Dir, slot.ForLogs(), s.cfg.Perm) != nil {
 		return bell.None
 	}
-	s.next++
-	return s.next - 1
+	s.next += 2
+	return slot
 }
 
 // Close ends every link, which tells the clients that the driver has gone.

@@ -30,14 +30,16 @@ func (w *Writer) commit(f *header, h head, length int) {
 
 // short reports whether n bytes are copied by words. That spares a call and,
 // unlike wider moves, can be fed from the stores that have just built the source.
-func short(n int) bool { return uint(n-8) <= 56 }
+func short(n int) bool { return uint(n-8) <= 24 }
 
 func putShort(dst unsafe.Pointer, src []byte) {
-	from := unsafe.Pointer(unsafe.SliceData(src))
-	*(*[8]byte)(dst) = *(*[8]byte)(from)
-	for i := len(src) - 8; i > 0; i -= 8 {
-		*(*[8]byte)(unsafe.Add(dst, i)) = *(*[8]byte)(unsafe.Add(from, i))
+	from, last := unsafe.Pointer(unsafe.SliceData(src)), len(src)-8
+	*(*uint64)(dst) = *(*uint64)(from)
+	if last > 8 {
+		(*[2]uint64)(dst)[1] = (*[2]uint64)(from)[1]
+		*(*uint64)(unsafe.Add(dst, last-8)) = *(*uint64)(unsafe.Add(from, last-8))
 	}
+	*(*uint64)(unsafe.Add(dst, last)) = *(*uint64)(unsafe.Add(from, last))
 }
 
 // put copies src to dst.
@@ -51,19 +53,24 @@ func put(dst unsafe.Pointer, src []byte) {
 
 // Offer publishes one message and returns the position after it.
 func (w *Writer) Offer(msg []byte) (int64, error) {
-	// The rate of short messages is bound by the number of stores. So their way
-	// makes calls only as its last act, which spares it every register spill.
-	length, at := HeaderLength+len(msg), place(w.tail.Load())
-	space := align(length)
-	if !short(len(msg)) || length > w.log.mtu || !w.fits(at, space) || !w.take(at, space) {
+	// Instructions bound the rate of short messages. So their way makes calls
+	// only as its last act, which spares it every register spill.
+	space, at := align(HeaderLength+len(msg)), place(w.tail.Load())
+	if space > w.log.mtu || !w.hasRoom(at, space) {
 		return w.offer(msg)
 	}
-	f, end := w.term.after(at.offset()), w.start+int64(at.offset()+space)
-	w.begin(f, at, length)
+	if !w.belowLimit(at) || !w.take(at, space) {
+		w.tail.Store(int64(at))
+		return w.offer(msg)
+	}
+	f, end := w.open(at, space), w.start+int64(at.offset()+space)
+	if !short(len(msg)) {
+		return w.fill(f, msg, end)
+	}
 	putShort(f.payload(), msg)
-	w.commit(f, wholeHead, length)
-	if w.log.readers.gate.Load() != 0 {
-		return w.ringAt(end)
+	w.commit(f, wholeHead, HeaderLength+len(msg))
+	if w.asleep() {
+		return w.wake(end)
 	}
 	runtime.KeepAlive(w)
 	return end, nil
@@ -73,22 +80,32 @@ func (w *Writer) offer(msg []byte) (int64, error) {
 	if len(msg) > w.maxPayload {
 		return w.OfferV(0, msg)
 	}
-	length := HeaderLength + len(msg)
-	f, at, err := w.reserve(align(length))
+	f, end, err := w.reserve(align(HeaderLength + len(msg)))
 	if err != nil {
 		return 0, err
 	}
-	w.begin(f, at, length)
-	put(f.payload(), msg)
-	w.commit(f, wholeHead, length)
-	return w.published(at, align(length))
+	return w.fill(f, msg, end)
 }
 
-// published wakes the readers of the space that was reserved at a place and is
-// now committed, and returns the position after it.
-func (w *Writer) published(at place, space int) (int64, error) {
-	w.wake()
-	return w.log.position(at) + int64(space), nil
+// fill finishes the frame that was reserved for msg.
+func (w *Writer) fill(f *header, msg []byte, end int64) (int64, error) {
+	if short(len(msg)) {
+		putShort(f.payload(), msg)
+	} else {
+		copy(f.bytes(HeaderLength, len(msg)), msg)
+	}
+	w.commit(f, wholeHead, HeaderLength+len(msg))
+	if w.asleep() {
+		return w.wake(end)
+	}
+	return end, nil
+}
+
+func (w *Writer) published(end int64) (int64, error) {
+	if w.asleep() {
+		return w.wake(end)
+	}
+	return end, nil
 }
 
 // OfferV publishes the parts as one message, in as many fragments as it takes,
@@ -105,14 +122,13 @@ func (w *Writer) OfferV(reserved int64, parts ...[]byte) (int64, error) {
 		}
 		space = w.spaceFor(left)
 	}
-	f, start, err := w.reserve(space)
+	f, end, err := w.reserve(space)
 	if err != nil {
 		return 0, err
 	}
 	var part []byte
-	for at, h := start, dataHead|FlagBegin<<40; ; at, h = at+place(w.log.mtu), dataHead {
+	for h := dataHead | FlagBegin<<40; ; h = dataHead {
 		n := min(left, w.maxPayload)
-		w.begin(f, at, HeaderLength+n)
 		f.reserved = reserved
 		for filled := 0; filled < n; {
 			if len(part) == 0 {
@@ -124,10 +140,15 @@ func (w *Writer) OfferV(reserved int64, parts ...[]byte) (int64, error) {
 		}
 		if left -= n; left == 0 {
 			w.commit(f, h|FlagEnd<<40, HeaderLength+n)
-			return w.published(start, space)
+			return w.published(end)
 		}
+		// The next is marked first, so that the rest is never a hole of unknown length.
+		next := f.after(w.log.mtu)
+		space -= w.log.mtu
+		next.head.Store(wholeHead.with(-space))
+		next.place, next.stream = f.place+uint64(w.log.mtu), f.stream
 		w.commit(f, h, HeaderLength+n)
-		f = f.after(w.log.mtu)
+		f = next
 	}
 }
 
@@ -188,13 +209,12 @@ func (w *Writer) offerRun(msgs [][]byte) (n int, position int64, err error) {
 		position, err = w.Offer(msgs[0])
 		return 1, position, err
 	}
-	first, start, err := w.reserve(space)
+	first, end, err := w.reserve(space)
 	if err != nil {
 		return 0, 0, err
 	}
 	// The first frame covers the whole run until the end, so the run appears at
 	// once or, after a crash, is padded out at once.
-	w.begin(first, start, space)
 	put(first.payload(), msgs[0])
 	offset := align(HeaderLength + len(msgs[0]))
 	placeBits, streamBits := first.place, first.stream
@@ -206,7 +226,7 @@ func (w *Writer) offerRun(msgs [][]byte) (n int, position int64, err error) {
 		offset += align(HeaderLength + len(msg))
 	}
 	w.commit(first, wholeHead, HeaderLength+len(msgs[0]))
-	position, err = w.published(start, space)
+	position, err = w.published(end)
 	return n, position, err
 }
 
@@ -216,12 +236,12 @@ func (w *Writer) AppendPadding(n int) (int64, error) {
 		return 0, fmt.Errorf("%w: padding of %d bytes is not from 0 to %d", ErrMessageTooLong, n, longest)
 	}
 	space := align(HeaderLength + n)
-	_, at, err := w.reserve(space)
+	f, end, err := w.reserve(space)
 	if err != nil {
 		return 0, err
 	}
-	w.log.pad(w.log.position(at), HeaderLength+n, 0)
-	return w.published(at, space)
+	w.commit(f, paddingHead, HeaderLength+n)
+	return w.published(end)
 }
 
 // OfferBlock publishes frames that are already formatted for the exclusive
@@ -233,15 +253,14 @@ func (w *Writer) OfferBlock(block []byte) (int64, error) {
 	if err := w.checkBlock(block); err != nil {
 		return 0, fmt.Errorf("aeron: bad block: %w", err)
 	}
-	f, at, err := w.reserve(len(block))
+	f, end, err := w.reserve(len(block))
 	if err != nil {
 		return 0, err
 	}
-	f.head.Store(wholeHead.with(-len(block)))
 	copy(f.bytes(8, len(block)-8), block[8:])
 	first := head(shm.Buffer(block).Int64(0))
 	w.commit(f, first, first.length())
-	return w.published(at, len(block))
+	return w.published(end)
 }
 
 func (w *Writer) checkBlock(block shm.Buffer) error {

@@ -56,7 +56,7 @@ func (r *Reader) Take(m *Message) (ok bool, lost int64, err error) {
 	if !r.enter() {
 		return false, 0, nil
 	}
-	r.pacer.before()
+	r.pacer.before(&r.log)
 	index, position := int(r.index.Load()), r.Frame.end
 	for !ok && lost == 0 {
 		if position == r.termEnd {
@@ -99,7 +99,12 @@ func (r *Reader) Take(m *Message) (ok bool, lost int64, err error) {
 		}
 		index, position = index+align(length), r.Frame.end
 	}
-	r.leave()
+	r.publish()
+	if r.taken++; !r.Ready() {
+		r.pacer.caughtUp(r.taken)
+		r.taken = 0
+	}
+	r.busy.Store(0)
 	return ok, lost, err
 }
 

@@ -27,13 +27,12 @@ func (w *Writer) TryClaim(n int) (Claim, error) {
 	space := align(length)
 	// Counted first, so that whoever has called Stop sees it if the claim succeeds.
 	w.countClaim(1)
-	f, at, err := w.reserve(space)
+	f, end, err := w.reserve(space)
 	if err != nil {
 		w.countClaim(-1)
 		return Claim{}, err
 	}
-	w.begin(f, at, length)
-	return Claim{w, f, length, w.log.position(at) + int64(space)}, nil
+	return Claim{w, f, length, end}, nil
 }
 
 func (w *Writer) countClaim(delta int64) {
@@ -83,9 +82,11 @@ func (c *Claim) Finish(keep bool) error {
 	if !keep || err != nil {
 		h = paddingHead
 	}
-	if f.head.Load() == wholeHead.with(-c.length) && f.termID() == w.log.TermID(c.end-1) {
+	if f.head.Load() == wholeHead.with(-align(c.length)) && f.termID() == w.log.TermID(c.end-1) {
 		w.commit(f, h, c.length)
-		w.wake()
+		if w.asleep() {
+			_, _ = w.wake(0)
+		}
 	} else if err == nil {
 		err = ErrClaimLost
 	}

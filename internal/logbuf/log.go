@@ -21,19 +21,20 @@ import (
 // goroutine may use it.
 type Log struct {
 	Geometry
-	base      unsafe.Pointer
-	terms     shm.Buffer
-	meta      shm.Buffer
-	mapping   *shm.Mapping // keeps the memory alive; nil on the heap
-	id        int64
-	sessionID int32
-	streamID  int32
-	mtu       int
-	window    int
-	extended  bool
-	readers   Waiters
-	writers   Waiters
-	placeBits uint64 // a header's second word, less the term offset
+	base       unsafe.Pointer
+	terms      shm.Buffer
+	meta       shm.Buffer
+	mapping    *shm.Mapping // keeps the memory alive; nil on the heap
+	id         int64
+	sessionID  int32
+	streamID   int32
+	mtu        int
+	window     int
+	extended   bool
+	readers    Waiters
+	writers    Waiters
+	placeBits  uint64 // a header's second word, less the term offset
+	streamBits uint64 // its third, less the term id
 }
 
 // Init writes the metadata of a new log into buf, which is zero and
@@ -70,7 +71,7 @@ func Attach(buf shm.Buffer, mapping *shm.Mapping) (*Log, error) {
 		window:    min(max(int(meta.Int32(offWindow)), 0), termLength/2),
 		extended:  meta.Int32(offMagic) == magic,
 	}
-	l.placeBits = uint64(uint32(l.sessionID)) << 32
+	l.placeBits, l.streamBits = uint64(uint32(l.sessionID))<<32, uint64(uint32(l.streamID))
 	// Nobody waits on an upstream log, whatever its page holds at our offsets.
 	waiters := meta[offReaders:]
 	if !l.extended {
@@ -136,7 +137,7 @@ func (l *Log) at(position int64) *header { return (*header)(unsafe.Add(l.base, l
 // stamp writes the header fields that follow from a frame's place.
 func (l *Log) stamp(f *header, at place) {
 	f.place = l.placeBits | uint64(at.offset())
-	f.stream = uint64(at)&^math.MaxUint32 | uint64(uint32(l.streamID))
+	f.stream = uint64(at) - uint64(at.offset()) + l.streamBits
 }
 
 // pad commits a padding frame of the given length at position.

@@ -44,6 +44,7 @@ type Reader struct {
 	counters *shm.Mapping // keeps counter alive
 	assembly assembly
 	pacer    pacer
+	taken    int // calls of Take since the reader last caught up
 	_        [shm.CacheLine]byte
 }
 
@@ -189,7 +190,7 @@ func Poll[H any, A ~int32](r *Reader, frame *H, plain func([]byte, *H), controll
 		return 0, nil
 	}
 	defer r.leave()
-	r.pacer.before()
+	r.pacer.before(&r.log)
 	index, bound := int(r.index.Load()), min(bound, r.termEnd)
 	for position := r.Frame.end; n < limit && position < bound; {
 		f := r.at(index)

@@ -66,12 +66,19 @@ type Writer struct {
 	room  int     // a reservation that ends by this offset needs no housekeeping
 	blank int64   // storage is zero up to this position
 
+	tails     *tails
 	exclusive bool
 	claims    shm.Word64 // open ones
 	flow      *Flow      // nil if the driver runs it
 	ringer    bell.Ringer
 	counters  *shm.Mapping // keeps limit alive
 	_         [shm.CacheLine]byte
+}
+
+// tails overlays the start of the metadata.
+type tails struct {
+	raw    [Partitions]shm.Word64
+	active shm.Word32
 }
 
 // NewWriter returns a writer. The caller has checked that LimitID is a counter.
@@ -83,6 +90,7 @@ func NewWriter(cfg WriterConfig) *Writer {
 		maxPayload: l.mtu - HeaderLength,
 		tail:       new(shm.Word64),
 		blank:      math.MaxInt64,
+		tails:      (*tails)(unsafe.Pointer(&l.meta[offTails])),
 		exclusive:  cfg.Exclusive,
 		ringer:     cfg.Ringer,
 		counters:   cfg.Counters.Mapping,
@@ -141,75 +149,96 @@ func (w *Writer) Err() error {
 // Claiming reports whether any claim is open.
 func (w *Writer) Claiming() bool { return w.claims.Load() > 0 }
 
-// fits and take are the exclusive writer's reservation at its tail when nothing
-// is in the way, in two halves that are each small enough to inline. If either
-// says no, call reserve.
-func (w *Writer) fits(at place, space int) bool {
-	return at.offset()+space <= w.room && w.start+int64(at.offset()) < w.limit.Load() && w.stopped.Load() == nil
-}
+// The next three are the exclusive writer's reservation at its tail when nothing
+// is in the way. They are apart so that each inlines as one compare and branch.
+// If any says no, call reserve.
+
+func (w *Writer) hasRoom(at place, space int) bool { return at.offset()+space <= w.room }
+
+func (w *Writer) belowLimit(at place) bool { return w.start+int64(at.offset()) < w.limit.Load() }
 
 // take stores the tail before any frame is committed, so that a crash cannot end
 // the stream short of data that was delivered; and before it looks for a Stop,
 // so that the driver ends the stream after this message or the call fails.
 func (w *Writer) take(at place, space int) bool {
 	w.tail.Store(int64(at) + int64(space))
-	if w.stopped.Load() != nil {
-		w.tail.Store(int64(at))
-		return false
-	}
-	return true
+	return w.stopped.Load() == nil
 }
 
-// reserve claims space blank bytes within one term, and returns them and their place.
-func (w *Writer) reserve(space int) (*header, place, error) {
-	if w.exclusive {
-		if at := place(w.tail.Load()); w.fits(at, space) && w.take(at, space) {
-			return w.term.after(at.offset()), at, nil
-		}
-		return w.reserveExclusive(space)
+// reserve claims space blank bytes within one term, and returns them and the
+// position after them. It has marked them as being written, and stamped a header.
+func (w *Writer) reserve(space int) (*header, int64, error) {
+	if !w.exclusive {
+		return w.reserveShared(space, 0)
 	}
-	l := &w.log
-	for range rotationTries {
-		count := l.meta.Word32(offActiveTermCount).Load()
-		partition := int(uint32(count) % Partitions)
-		tail := (*shm.Word64)(unsafe.Add(unsafe.Pointer(&l.meta[offTails]), 8*partition))
-		at := place(tail.Load())
-		start := l.position(at)
-		if start >= w.limit.Load() || start^(start+int64(space)) >= stride || w.stopped.Load() != nil {
-			if err := w.pace(l.tailPosition(int64(at)), space); err != nil {
-				return nil, 0, err
-			}
-		}
-		if at.termID()-l.initialTermID != count {
-			continue // the log has moved on since count was read
-		}
-
-		at = place(tail.Add(int64(space)))
-		if at.offset()+space > l.TermLength() {
-			if err := w.finishTerm(at); err != nil {
-				return nil, 0, err
-			}
-			continue
-		}
-		f := (*header)(unsafe.Add(l.base, partition<<(l.shift&63)+at.offset()))
-		if err := w.Err(); err != nil {
-			// The stream may have been ended below this reservation, which cannot be undone.
-			l.stamp(f, at)
-			f.head.Store(paddingHead.with(space))
-			w.wake()
-			return nil, 0, err
-		}
-		return f, at, nil
+	at := place(w.tail.Load())
+	if !w.hasRoom(at, space) || !w.belowLimit(at) || !w.take(at, space) {
+		return w.reserveExclusive(at, space)
 	}
-	return nil, 0, ErrAdminAction
+	return w.open(at, space), w.start + int64(at.offset()+space), nil
 }
 
-func (w *Writer) reserveExclusive(space int) (*header, place, error) {
+// open begins the exclusive writer's frame at a place that it has taken.
+func (w *Writer) open(at place, space int) *header {
+	f := w.term.after(at.offset())
+	w.begin(f, at, space)
+	return f
+}
+
+// reserveShared makes calls only as its last act, so it keeps nothing on its stack.
+func (w *Writer) reserveShared(space, tries int) (*header, int64, error) {
+	l, tails := &w.log, w.tails
+	count, term := tails.active.Load(), l.TermLength()
+	partition := uint32(count) % Partitions
+	tail := &tails.raw[partition]
+	at := place(tail.Load())
+	start := int64(count)<<(l.shift&63) + int64(min(at.offset(), term))
+	if start >= w.limit.Load() || w.stopped.Load() != nil ||
+		at.termID()-l.initialTermID != count || // the log has moved on since count was read
+		start^(start+int64(space)) >= stride && tries == 0 {
+		return w.retryShared(space, tries)
+	}
+	at = place(tail.Add(int64(space)))
+	if at.offset()+space > term || w.stopped.Load() != nil {
+		return w.giveUpShared(at, space, tries)
+	}
+	f := (*header)(unsafe.Add(l.base, int(partition)<<(l.shift&63)+at.offset()))
+	w.begin(f, at, space)
+	return f, l.position(at) + int64(space), nil
+}
+
+func (w *Writer) retryShared(space, tries int) (*header, int64, error) {
+	if err := w.pace(w.Position(), space); err != nil {
+		return nil, 0, err
+	}
+	if tries == rotationTries {
+		return nil, 0, ErrAdminAction
+	}
+	return w.reserveShared(space, tries+1)
+}
+
+// giveUpShared pads a reservation, which cannot be undone, that runs past the
+// term or has met a Stop. The stream may have been ended below the latter.
+func (w *Writer) giveUpShared(at place, space, tries int) (*header, int64, error) {
+	if at.offset()+space <= w.log.TermLength() {
+		w.log.pad(w.log.position(at), space, 0)
+		_, _ = w.wake(0)
+	} else if err := w.finishTerm(at); err != nil {
+		return nil, 0, err
+	}
+	return w.retryShared(space, tries)
+}
+
+// reserveExclusive does the housekeeping that a reservation at the tail needs.
+func (w *Writer) reserveExclusive(at place, space int) (*header, int64, error) {
 	l := &w.log
 	for {
-		at := place(w.tail.Load())
+		if w.tail.Load() != int64(at) {
+			w.tail.Store(int64(at)) // undo a take that met a Stop
+		}
 		offset := min(at.offset(), l.TermLength())
 		if err := w.pace(w.start+int64(offset), space); err != nil {
+			w.room = 0
 			return nil, 0, err
 		}
 		end := min(offset+space, l.TermLength())
@@ -224,12 +253,13 @@ func (w *Writer) reserveExclusive(space int) (*header, place, error) {
 			continue
 		}
 		if end == offset+space {
-			return w.term.after(offset), at, nil
+			return w.open(at, space), w.start + int64(end), nil
 		}
 		if err := w.finishTerm(at); err != nil {
 			return nil, 0, err
 		}
 		w.enterTerm(w.start + int64(l.TermLength()))
+		at = place(w.tail.Load())
 	}
 }
 
@@ -245,7 +275,7 @@ func (w *Writer) finishTerm(at place) error {
 	start, termEnd := l.tailPosition(int64(at)), l.Position(at.termID(), int32(l.TermLength()))
 	if start < termEnd {
 		l.pad(start, int(termEnd-start), 0)
-		w.wake()
+		_, _ = w.wake(0)
 	}
 	if termEnd >= l.MaxPosition() {
 		return ErrMaxPositionExceeded
@@ -280,22 +310,15 @@ func (w *Writer) pace(position int64, space int) error {
 	return ErrNotConnected
 }
 
-// wake follows every commit. With nobody asleep it is one load of a line that
-// nobody writes.
-func (w *Writer) wake() {
-	if w.log.readers.gate.Load() != 0 {
-		w.ring()
-	}
-}
+// asleep is asked after every commit. With nobody asleep it is one load of a
+// line that nobody writes.
+func (w *Writer) asleep() bool { return w.log.readers.gate.Load() != 0 }
 
-//go:noinline
-func (w *Writer) ring() { w.log.readers.Wake(w.ringer) }
-
-// ringAt is ring as the last act of a call that returns position, which
-// therefore keeps nothing on its stack.
+// wake rings the readers that are asleep, and hands position back so that it can
+// be a call's last act.
 //
 //go:noinline
-func (w *Writer) ringAt(position int64) (int64, error) {
-	w.ring()
+func (w *Writer) wake(position int64) (int64, error) {
+	w.log.readers.WakeAt(NoEndOfStream, w.ringer)
 	return position, nil
 }

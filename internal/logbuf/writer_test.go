@@ -227,9 +227,11 @@ func TestUnblock(t *testing.T) {
 		}
 		reserve := func(space int64) {
 			t.Helper()
-			if _, _, err := w.reserve(int(space)); err != nil {
+			f, _, err := w.reserve(int(space))
+			if err != nil {
 				t.Fatal(err)
 			}
+			*f = header{} // as if it had died before its first store
 		}
 		unblock(true, false)
 

@@ -1,13 +1,13 @@
 // Package park puts a goroutine to sleep until something in shared memory
-// changes. It sleeps on a channel, so it holds no thread; the client's bell
-// listener does the waking.
+// changes. It sleeps on a channel or in Go's poller, so it holds no thread.
 package park
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/aeron/aeron/internal/clock"
 )
 
 const (
@@ -33,43 +33,36 @@ const (
 
 // Backstop is how long a goroutine that is sure to be rung first sleeps before it
 // looks anyway. It is a variable so that a test can show that no ring is missed.
-var Backstop = 10 * time.Millisecond
+var Backstop = 40 * time.Millisecond
 
-var (
-	polling atomic.Int64 // goroutines asleep with nobody to ring them
-	epoch   = time.Now()
-)
-
-func now() time.Duration { return time.Since(epoch) }
+var polling atomic.Int64 // goroutines asleep with nobody to ring them
 
 // Spot is where goroutines wait for one kind of change. They take turns, so a
 // change wakes one of them, however many there are.
 type Spot struct {
-	// Pause is the least time between two attempts while spinning.
-	Pause time.Duration
-	// Pump, if set, is called while waiting, every millisecond or so.
-	Pump func()
-
-	once sync.Once
-	turn chan struct{}
-	wake chan struct{}
+	lot   *Lot
+	pause time.Duration
+	turn  chan struct{}
+	wake  chan struct{}
 
 	// These belong to the holder of the turn.
 	timer          *time.Timer
-	due            time.Duration // when the timer fires, or 0
+	due            clock.Mono // when the timer fires, or 0
 	skips, penalty int
 	unrung         bool
 }
 
-func (s *Spot) init() {
-	s.once.Do(func() { s.turn, s.wake = make(chan struct{}, 1), make(chan struct{}, 1) })
+// Init places the spot in a lot. pause is the least time between two attempts
+// while spinning.
+func (s *Spot) Init(lot *Lot, pause time.Duration) {
+	*s = Spot{lot: lot, pause: pause, turn: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
 }
 
 // Notify makes the waiting goroutine try again.
 func (s *Spot) Notify() {
-	s.init()
 	select {
 	case s.wake <- struct{}{}:
+		s.lot.rouse(s.wake)
 	default:
 	}
 }
@@ -78,13 +71,12 @@ func (s *Spot) Notify() {
 // sleep it calls arm, which arranges for Notify and reports whether that is
 // sure to follow a change; if not, Wait polls.
 func (s *Spot) Wait(ctx context.Context, try, arm func() bool) error {
-	s.init()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if s.Pump != nil {
+	if s.lot.Pump != nil {
 		// What it runs may wait here too, and would never get its turn.
-		own := Spot{Pause: s.Pause, Pump: s.Pump, wake: s.wake}
+		own := Spot{lot: s.lot, pause: s.pause, wake: s.wake}
 		return own.wait(ctx, try, arm)
 	}
 	select {
@@ -101,15 +93,15 @@ func (s *Spot) Wait(ctx context.Context, try, arm func() bool) error {
 }
 
 func (s *Spot) wait(ctx context.Context, try, arm func() bool) error {
-	start := now()
+	start := clock.Tick()
 	if s.spin(try) {
 		return nil
 	}
 	for {
-		if s.Pump != nil {
-			s.Pump()
+		if s.lot.Pump != nil {
+			s.lot.Pump()
 		}
-		s.unrung = !arm() || s.Pump != nil
+		s.unrung = !arm() || s.lot.Pump != nil
 		if s.keepTrying(try, settle) {
 			return nil
 		}
@@ -141,36 +133,41 @@ func (s *Spot) spin(try func() bool) bool {
 
 // keepTrying makes its last attempt after period has passed.
 func (s *Spot) keepTrying(try func() bool, period time.Duration) bool {
-	t := now()
-	for end := t + period; !try(); {
+	t := clock.Tick()
+	for end := t.Add(period); !try(); {
 		if t >= end {
 			return false
 		}
-		for next := t + max(s.Pause, 1); t < next; {
-			t = now()
-		}
+		t = clock.SpinUntil(t.Add(s.pause))
 	}
 	return true
 }
 
-func (s *Spot) sleep(ctx context.Context, start time.Duration) error {
-	t := now()
-	period := max(min(4*(t-start), lastBackstop), Backstop)
+func (s *Spot) sleep(ctx context.Context, start clock.Mono) error {
+	t := clock.Tick()
+	period := max(min(4*t.Sub(start), lastBackstop), Backstop)
 	if s.unrung {
 		peers := polling.Add(1)
 		defer polling.Add(-1)
-		period = min(max((t-start)/8, firstPoll), max(lonePoll, time.Duration(peers)*pollPerPeer), lastPoll)
+		period = min(max(t.Sub(start)/8, firstPoll), max(lonePoll, time.Duration(peers)*pollPerPeer), lastPoll)
+	}
+	select {
+	case <-s.lot.watch:
+		return s.lot.listen(ctx, s.wake, t.Add(period))
+	default:
 	}
 	// A timer that is due soon enough is left running: setting one can cost the
 	// wake-up of another thread.
 	if s.timer == nil {
-		s.timer, s.due = time.NewTimer(period), t+period
-	} else if s.due <= t || s.due > t+period {
+		s.timer, s.due = time.NewTimer(period), t.Add(period)
+	} else if s.due <= t || s.due > t.Add(period) {
 		s.timer.Reset(period)
-		s.due = t + period
+		s.due = t.Add(period)
 	}
 	select {
 	case <-s.wake:
+	case <-s.lot.watch:
+		return s.lot.listen(ctx, s.wake, t.Add(period))
 	case <-s.timer.C:
 		s.due = 0
 	case <-ctx.Done():

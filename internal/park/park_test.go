@@ -15,6 +15,7 @@ func TestWaitersTakeTurns(t *testing.T) {
 		tickets atomic.Int64
 		running sync.WaitGroup
 	)
+	spot.Init(new(Lot), 0)
 	take := func() bool { n := tickets.Load(); return n > 0 && tickets.CompareAndSwap(n, n-1) }
 	for range 100 {
 		running.Go(func() {
@@ -36,6 +37,7 @@ func TestWaitersTakeTurns(t *testing.T) {
 func TestSilentChangeIsFound(t *testing.T) {
 	for _, promised := range []bool{false, true} {
 		var spot Spot
+		spot.Init(new(Lot), 0)
 		var changed atomic.Bool
 		time.AfterFunc(15*time.Millisecond, func() { changed.Store(true) })
 		if err := spot.Wait(t.Context(), changed.Load, func() bool { return promised }); err != nil || !changed.Load() {
@@ -46,6 +48,7 @@ func TestSilentChangeIsFound(t *testing.T) {
 
 func TestContextEndsTheWaitAndTheQueue(t *testing.T) {
 	var spot Spot
+	spot.Init(new(Lot), 0)
 	var running sync.WaitGroup
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
 	defer cancel()

@@ -16,8 +16,10 @@ const resendWindow = 128 << 10
 // Answered reports whether any receiver has ever reported a position.
 func (p *Publication) Answered() bool { return p.answered }
 
-// reach returns how far behind the sender position a receiver can be and still be repaired.
-func (p *Publication) reach() int64 { return int64(p.log.TermLength()/2 + p.log.MaxMessage()) }
+// reach returns how far behind the sender position a receiver can be and still be repaired:
+// a window, and the padding that may start at its end. That is shorter than the fragments of the
+// longest message, whose headers can take as much as its payload.
+func (p *Publication) reach() int64 { return int64(p.log.TermLength()/2 + 2*p.log.MaxMessage()) }
 
 // OnStatus takes a status message.
 func (p *Publication) OnStatus(s wire.Status, from netip.AddrPort, now clock.Mono) {

@@ -365,3 +365,22 @@ func FuzzControlFrames(f *testing.F) {
 		}
 	})
 }
+
+func TestLossBehindTheLongestPaddingIsRepaired(t *testing.T) {
+	const (
+		longest = termLength/8 + wire.DataHeaderLength
+		padding = termLength/8 + 128 // less than the fragments of the longest message take
+		lost    = termLength - padding + 64 - window
+	)
+	r := newRig(t, Fixed).connect()
+	for position := 0; position < termLength-padding; position += 64 {
+		r.offer(64)
+		r.send(status(int64(min(position, lost)), window).Append(nil))
+	}
+	r.offer(longest)
+	expect(t, "position", r.counters.SenderPosition.Get(), termLength)
+	r.pieces()
+	r.send(nak(lost, 128), status(lost, window).Append(nil))
+	expect(t, "status messages rejected", r.count(counters.StatusMessagesRejected), 0)
+	expect(t, "repair", r.pieces(), []piece{{lost, 128}})
+}

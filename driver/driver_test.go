@@ -157,3 +157,18 @@ func TestDrainedStreamEndsWithoutWaitingForATick(t *testing.T) {
 		t.Fatal("the image is still available")
 	}
 }
+
+func TestShutdownDoesNotWaitForPadding(t *testing.T) {
+	spied := aerontest.UDPChannel(t)
+	for channel, reader := range map[string]string{"aeron:ipc": "aeron:ipc", spied + "|ssc=true": "aeron-spy:" + spied} {
+		d, ctx := launch(t, driver.Config{}), patient(t)
+		client := connect(t, d)
+		sub, pub := must(client.AddSubscription(ctx, reader, 1)), must(client.AddPublication(ctx, channel, 1))
+		relay(t, pub, "last", sub)
+		claim := must(pub.TryClaim(100))
+		claim.Abort()
+		if err := d.Close(); err != nil {
+			t.Errorf("on %s Close returned %v", channel, err)
+		}
+	}
+}

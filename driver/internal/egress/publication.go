@@ -11,6 +11,7 @@ import (
 	"github.com/aeron/aeron/driver/internal/tether"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
+	"github.com/aeron/aeron/internal/logbuf"
 	"github.com/aeron/aeron/internal/wire"
 )
 
@@ -126,7 +127,14 @@ func (p *publication) End(how clients.Ending) {
 
 // Delivered implements [pubs.Carrier].
 func (p *publication) Delivered() bool {
-	return p.done || p.lingering() && (!p.Log.Connected() || p.Flow.Delivered() >= p.Log.EndOfStream())
+	switch {
+	case p.done:
+		return true
+	case p.lingering():
+		return !p.Log.Connected() || p.Missing() == 0
+	}
+	// A spy that stands before the last padding keeps the sender from lingering.
+	return p.spies.Holding() > 0 && p.Log.EndOfStream() != logbuf.NoEndOfStream && p.Missing() == 0
 }
 
 func (p *publication) linger() {

@@ -134,7 +134,11 @@ func (p *Publication) End(how clients.Ending) {
 }
 
 // Delivered implements [pubs.Carrier].
-func (p *Publication) Delivered() bool {
+func (p *Publication) Delivered() bool { return p.finishDraining() || p.Missing() == 0 }
+
+// finishDraining ends a stream that has been read to its end, and reports
+// whether the draining is over.
+func (p *Publication) finishDraining() bool {
 	if p.phase == draining && p.drained() {
 		p.linger()
 	}
@@ -154,7 +158,7 @@ func (p *Publication) Check() {
 		return
 	}
 	p.Log.Writers().Arm(bell.Conductor, p.Log.ProducerPosition())
-	p.Delivered()
+	p.finishDraining()
 }
 
 func (p *Publication) linger() {
@@ -207,7 +211,7 @@ func (p *Publication) tick() {
 		// An offer that was under way at the end has lengthened the stream.
 		p.Log.SetEndOfStream(p.Log.ProducerPosition())
 		p.Limit.Set(min(p.Limit.Get(), p.Log.EndOfStream()))
-		if !p.Delivered() && now >= p.settleAt {
+		if !p.finishDraining() && now >= p.settleAt {
 			p.trackLead()
 			p.unblock(true)
 		}

@@ -148,12 +148,19 @@ func (p *Publication) Free() {
 	p.Log.Delete()
 }
 
+// Missing returns how many bytes some consumer has yet to get. Padding after the
+// last message does not count: a subscriber has no reason to poll for it.
+func (p *Publication) Missing() int64 {
+	end := p.Log.ProducerPosition()
+	return max(0, end-p.Log.PastPadding(p.Flow.Delivered(), end))
+}
+
 // shortfall describes what a shutdown has not delivered of the publication.
 func (p *Publication) shortfall() error {
 	if !p.owed {
 		return nil
 	}
-	if missing := p.Log.ProducerPosition() - p.Flow.Delivered(); missing > 0 {
+	if missing := p.Missing(); missing > 0 {
 		return fmt.Errorf("%d bytes of stream %d, session %d, on %s", missing, p.session.StreamID, p.session.ID, p.Params.Text)
 	}
 	return nil

@@ -39,6 +39,7 @@ func (r *Registry) carry(shared *pubs.Publication, e *endpoint, scopes []string)
 	fc := a.FlowControl(e.group())
 	config := netpub.Config{
 		ID: shared.ID, Stream: wire.Stream{SessionID: stream.SessionID, StreamID: stream.StreamID}, Log: log.Log, Flow: shared.Flow,
+		CutOff: &shared.CutOff,
 		Counters: netpub.Counters{
 			PublisherPosition: shared.Position, PublisherLimit: shared.Limit,
 			SenderPosition: add(counters.TypeSenderPosition, shared.Start), SenderLimit: add(counters.TypeSenderLimit, shared.Start),

@@ -188,7 +188,10 @@ func (p *Publication) Maintain(now clock.Mono) {
 		p.retryAt = 0
 	}
 	if now >= p.flow.Deadline() {
-		p.flow.Expire(now)
+		wasLive := p.flow.Live()
+		if p.flow.Expire(now); wasLive && !p.flow.Live() {
+			p.config.CutOff.Store(true) // before the log says that it is unconnected
+		}
 		p.publishReceivers(now)
 	}
 	p.resend(now)

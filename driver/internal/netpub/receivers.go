@@ -42,6 +42,9 @@ func (p *Publication) OnStatus(s wire.Status, from netip.AddrPort, now clock.Mon
 	p.rejected = false
 	p.flow.OnStatus(s, position, p.position, from, now)
 	p.publishReceivers(now)
+	if cutOff := p.config.CutOff; cutOff.Load() {
+		cutOff.Store(false)
+	}
 }
 
 // OnError takes a receiver's rejection, and reports whether it is news.

@@ -5,6 +5,7 @@ package pubs
 import (
 	"fmt"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/aeron/aeron/driver/internal/clients"
 	"github.com/aeron/aeron/driver/internal/core"
@@ -42,6 +43,10 @@ type Publication struct {
 	// Counters holds Position, Limit and any that the carrier adds.
 	Counters        core.Counters
 	Position, Limit counters.Counter
+
+	// CutOff is set by the sender while the publication is unconnected because
+	// its receivers fell silent, and so have not given up what they lack.
+	CutOff atomic.Bool
 
 	registry   *Registry
 	session    sessions.Session

@@ -92,7 +92,7 @@ func (r *Registry) unlist(p *Publication) {
 // Shutdown ends every publication, so that what it has accepted drains.
 func (r *Registry) Shutdown() {
 	for p := range r.all.Backward() {
-		if p.Log.Connected() && !p.Log.Revoked() {
+		if (p.Log.Connected() || p.CutOff.Load()) && !p.Log.Revoked() {
 			p.owed = true
 			r.owing.Add(p)
 		}

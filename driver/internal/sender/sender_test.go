@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -95,7 +96,7 @@ func newRig(t *testing.T, mode Mode) *rig {
 	})
 	r.Do(OpenEndpoint{ID: endpointID, Socket: r.socket(here), Mode: mode, Remote: there})
 	r.Do(AddPublication{Endpoint: endpointID, Config: netpub.Config{
-		ID: pubID, Stream: ours, Log: r.log, Flow: r.flow, Counters: r.counters, Group: mode == Manual || mode == Dynamic,
+		ID: pubID, Stream: ours, Log: r.log, Flow: r.flow, Counters: r.counters, CutOff: new(atomic.Bool), Group: mode == Manual || mode == Dynamic,
 		FlowControl: flow.Config{ResendWindows: 16}, MaxResend: 16, Linger: 5 * time.Second, SignalEndOfStream: true,
 	}})
 	r.run(moment)

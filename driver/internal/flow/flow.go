@@ -46,6 +46,8 @@ type Control struct {
 	nakAt         clock.Mono
 	expiry        clock.Mono // no receiver times out before this
 	holdUntil     clock.Mono // while set, the limit waits for a receiver that has asked to join
+	joiner        int64      // that receiver
+	absent        []int64    // those that were waited for in vain, oldest first
 }
 
 // New returns the control of a publication that starts at position. A receiver counts as live for
@@ -103,6 +105,7 @@ func (c *Control) OnStatus(s wire.Status, position, sent int64, from netip.AddrP
 	}
 	if !r.tracked && c.eligible(s.GroupTag) {
 		r.tracked, c.holdUntil = true, 0
+		c.absent = slices.DeleteFunc(c.absent, func(id int64) bool { return id == r.id })
 	}
 	c.update()
 	if c.tracked == 0 && c.quorate() {
@@ -114,13 +117,14 @@ func (c *Control) OnStatus(s wire.Status, position, sent int64, from netip.AddrP
 func (c *Control) OnNAK(now clock.Mono) { c.nakAt = now }
 
 // OnJoinRequest takes a status message that asks for a setup. If its sender could come to set the
-// pace, the limit stays where it is meanwhile, so that the stream does not run away from it.
+// pace, the limit stays where it is meanwhile, so that the stream does not run away from it. One that
+// cannot make an image asks without end, so nobody is waited for in vain twice.
 func (c *Control) OnJoinRequest(s wire.Status, now clock.Mono) {
 	if r := c.find(s.ReceiverID); r != nil && r.tracked {
 		return
 	}
-	if c.eligible(s.GroupTag) && c.tracked > 0 && c.holdUntil == 0 {
-		c.holdUntil = now.Add(c.config.ReceiverTimeout)
+	if c.eligible(s.GroupTag) && c.tracked > 0 && c.holdUntil == 0 && !slices.Contains(c.absent, s.ReceiverID) {
+		c.holdUntil, c.joiner = now.Add(c.config.ReceiverTimeout), s.ReceiverID
 		c.update()
 	}
 }
@@ -150,8 +154,9 @@ func (c *Control) Expire(now clock.Mono) {
 		r.live = r.live && now.Sub(r.heardAt) < c.liveTimeout
 		r.tracked = r.tracked && now.Sub(r.heardAt) < c.config.ReceiverTimeout
 	}
-	if now >= c.holdUntil {
+	if c.holdUntil != 0 && now >= c.holdUntil {
 		c.holdUntil = 0
+		c.absent = append(c.absent[max(0, len(c.absent)+1-MaxReceivers):], c.joiner)
 	}
 	c.update()
 }

@@ -158,3 +158,25 @@ func TestReceiversAreBounded(t *testing.T) {
 		t.Fatalf("%d tracked", s.Tracked())
 	}
 }
+
+func TestReceiverThatCannotJoinHoldsTheGroupOnce(t *testing.T) {
+	s := newStory(t, Config{Strategy: Min})
+	position := int64(0)
+	second := func(askers ...int64) {
+		for _, id := range askers {
+			s.OnJoinRequest(wire.Status{ReceiverID: id}, s.now)
+		}
+		position += 100
+		s.hear(1, position)
+	}
+	second()
+	for range 12 {
+		second(2, 3)
+		s.pass(time.Second)
+	}
+	second(2, 3)
+	s.expect(position+window, true)
+
+	second(4)
+	s.expect(position-100+window, true)
+}

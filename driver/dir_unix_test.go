@@ -53,3 +53,15 @@ func TestDriverLeavesAReplacedDirectoryAlone(t *testing.T) {
 	check(t, first.Close())
 	must(connect(t, second).AddPublication(patient(t), "aeron:ipc", 1))
 }
+
+func TestOthersSubdirectoryKeepsItsMode(t *testing.T) {
+	for before, after := range map[fs.FileMode]fs.FileMode{0o755: 0o755, 0o777: 0o700} {
+		dir := scratch(t)
+		images := filepath.Join(dir, "images")
+		check(t, errors.Join(os.Mkdir(images, before), os.Chmod(images, before), os.WriteFile(filepath.Join(images, "logo.png"), nil, 0o600)))
+		check(t, launch(t, driver.Config{Dir: dir}).Close())
+		if mode := must(os.Stat(images)).Mode().Perm(); mode != after {
+			t.Errorf("the mode %v became %v, want %v", before, mode, after)
+		}
+	}
+}

@@ -166,6 +166,10 @@ func (d *Dir) prepare() error {
 		}
 	}
 	for _, name := range subdirectories {
+		// One that is left holds other files. It keeps its permissions too, if they are safe and will do.
+		if info, err := os.Stat(d.Join(name)); err == nil && d.group == noGroup && info.Mode().Perm()&0o722 == 0o700 {
+			continue
+		}
 		if err := os.Mkdir(d.Join(name), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}

@@ -1,6 +1,7 @@
 package driver_test
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -127,5 +128,24 @@ func TestResponsesResumeAfterTheServerRestarts(t *testing.T) {
 		reply := must(server.AddPublication(ctx, fmt.Sprint(responses, "|response-correlation-id=", image.CorrelationID()), 2))
 		relay(t, reply, fmt.Sprint("pong ", life), replies)
 		check(t, d.Abort())
+	}
+}
+
+func TestTimestampsAreWrittenWhereAsked(t *testing.T) {
+	client, ctx, channel := connect(t, launch(t, driver.Config{})), patient(t), aerontest.UDPChannel(t)
+	sub := must(client.AddSubscription(ctx, channel+"|media-rcv-ts-offset=0|channel-rcv-ts-offset=8", 1))
+	pub := must(client.AddPublication(ctx, channel+"|channel-snd-ts-offset=reserved", 1))
+	must(pub.Send(ctx, []byte("................kept")))
+	var m aeron.Message
+	check(t, sub.Receive(ctx, &m))
+	for name, ns := range map[string]int64{
+		"send": m.ReservedValue, "media": int64(binary.LittleEndian.Uint64(m.Data)), "receive": int64(binary.LittleEndian.Uint64(m.Data[8:])),
+	} {
+		if at := time.Unix(0, ns); time.Since(at).Abs() > time.Hour {
+			t.Errorf("the %s timestamp is %v", name, at)
+		}
+	}
+	if rest := string(m.Data[16:]); rest != "kept" {
+		t.Errorf("the rest of the message is %q", rest)
 	}
 }

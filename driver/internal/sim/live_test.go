@@ -93,7 +93,7 @@ func TestLiveSteadyStateAllocatesNothing(t *testing.T) {
 	allocations := testing.AllocsPerRun(500, func() {
 		next := received + 1
 		binary.LittleEndian.PutUint64(msg, next)
-		for offered := false; received != next && ctx.Err() == nil; time.Sleep(time.Microsecond) {
+		for offered := false; received != next && ctx.Err() == nil; time.Sleep(200 * time.Microsecond) {
 			if !offered {
 				_, err := l.pub.Offer(msg)
 				offered = err == nil

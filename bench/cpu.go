@@ -3,7 +3,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -25,7 +24,7 @@ func watchIdle() func() float64 {
 		for line := range strings.Lines(string(stat)) {
 			var cpu, other, idle, waiting int
 			_, err := fmt.Sscanf(line, "cpu%d %d %d %d %d %d", &cpu, &other, &other, &other, &idle, &waiting)
-			if err == nil && !strings.HasPrefix(line, "cpu ") && allowed.IsSet(cpu) {
+			if err == nil && !strings.HasPrefix(line, "cpu ") && workload.Processors.IsSet(cpu) {
 				total += time.Duration(idle+waiting) * tick
 			}
 		}
@@ -33,7 +32,7 @@ func watchIdle() func() float64 {
 	}
 	before, start := idle(), time.Now()
 	return func() float64 {
-		rounding := tick * time.Duration(allowed.Count())
+		rounding := tick * time.Duration(workload.Processors.Count())
 		return float64(idle()-before+rounding) / float64(time.Since(start))
 	}
 }
@@ -54,45 +53,13 @@ func watchCPU(pids ...int) func() float64 {
 	return func() float64 { return float64(used()-before) / float64(time.Since(start)) }
 }
 
-var errOneProcessor = unavailable{errors.New("needs two processors")}
-
-// allowed holds the processors that this program was started on; it is empty if they are not known.
-var allowed = func() (set unix.CPUSet) {
-	_ = unix.SchedGetaffinity(0, &set)
-	return set
-}()
-
-// pin binds a thread, or the caller's if id is 0, to the nth processor that this program may use.
-func pin(id, nth int) error {
-	var one unix.CPUSet
-	if nth >= allowed.Count() {
-		return errOneProcessor
-	}
-	for cpu := 0; one.Count() == 0; cpu++ {
-		if allowed.IsSet(cpu) {
-			if nth--; nth < 0 {
-				one.Set(cpu)
-			}
-		}
-	}
-	return unix.SchedSetaffinity(id, &one)
-}
-
 func pinProcess(pid, nth int) error {
 	threads, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
 	for _, thread := range threads {
 		id, _ := strconv.Atoi(thread.Name())
-		if pinErr := pin(id, nth); !errors.Is(pinErr, unix.ESRCH) { // a thread may have just ended
+		if pinErr := workload.Pin(id, nth); !errors.Is(pinErr, unix.ESRCH) { // a thread may have just ended
 			err = errors.Join(err, pinErr)
 		}
 	}
 	return err
-}
-
-func pinWorker(ctx context.Context, w workload.Worker, nth int) error {
-	id, err := w.Call(ctx, "thread")
-	if err != nil {
-		return err
-	}
-	return pin(int(id[0]), nth)
 }

@@ -24,15 +24,12 @@ func bare(label string, round func(time.Duration) (result, error)) side {
 
 // onTwoCores runs a and b at once, each pinned to a core, and waits for both.
 func onTwoCores(a, b func() error) error {
-	if allowed.Count() < 2 {
-		return errOneProcessor
-	}
 	errs := make(chan error)
 	for core, work := range []func() error{a, b} {
 		go func() {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()
-			errs <- errors.Join(pin(0, core), work(), unix.SchedSetaffinity(0, &allowed))
+			errs <- errors.Join(workload.Pin(0, core), work(), unix.SchedSetaffinity(0, &workload.Processors))
 		}()
 	}
 	return errors.Join(<-errs, <-errs)

@@ -226,10 +226,10 @@ func (s *session) startWorkers(ctx context.Context) (err error) {
 		return s.pinHosts(ctx)
 	}
 	if s.pingIdle() == workload.Spin {
-		err = pinWorker(ctx, s.pair.A, 0)
+		err = s.pair.A.Pin(ctx, 0)
 	}
 	if err == nil && s.idle() == workload.Spin {
-		err = pinWorker(ctx, s.pair.B, 1)
+		err = s.pair.B.Pin(ctx, 1)
 	}
 	return err
 }

@@ -101,7 +101,7 @@ func (r *rig) turn(ctx context.Context, length time.Duration) (result, error) {
 	}
 	// Programs that end within the round have reported their own time.
 	const tolerance = 0.1 // cores
-	result.disturbed = float64(allowed.Count())-spare()-own()-result.figures[cpu] > tolerance
+	result.disturbed = float64(workload.Processors.Count())-spare()-own()-result.figures[cpu] > tolerance
 	result.figures[cpu] += share()
 	return result, nil
 }

@@ -30,7 +30,7 @@ type benchmark struct {
 	duration time.Duration
 	rate     int32
 	blocking bool
-	idle     string
+	spin     bool // while waiting for a round trip; the driver then needs no processor
 	progress io.Writer
 }
 
@@ -61,7 +61,7 @@ A UDP channel must lead to this machine.`,
 			}
 			b.progress = cmd.ErrOrStderr()
 			if err := b.run(cmd.Context(), g.dir); err != nil {
-				return err
+				return plainly(cmd.Context(), err)
 			}
 			return r.write(cmd.OutOrStdout(), &b)
 		},
@@ -82,6 +82,17 @@ A UDP channel must lead to this machine.`,
 	return cmd
 }
 
+// plainly leaves out how a worker ended if it said why.
+func plainly(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return errors.New("interrupted")
+	}
+	if _, why, found := strings.Cut(err.Error(), "aeron bench worker: "); found {
+		return errors.New(why)
+	}
+	return err
+}
+
 func (b *benchmark) configure(size string) error {
 	const highestRate = 10_000_000
 	n, err := units.Range{Kind: units.Size, Min: 1, Max: 16 << 20}.Parse(size)
@@ -97,10 +108,8 @@ func (b *benchmark) configure(size string) error {
 	if err != nil {
 		return err
 	}
-	b.Size, b.Channel, b.idle = int(n), channel.String(), workload.Yield
-	if channel.Media() == "ipc" && runtime.NumCPU() > 1 {
-		b.idle = workload.Spin
-	}
+	b.Size, b.Channel = int(n), channel.String()
+	b.spin = channel.Media() == "ipc" && !b.blocking && runtime.NumCPU() > 1
 	return nil
 }
 
@@ -133,10 +142,15 @@ func (b *benchmark) run(ctx context.Context, dir string) error {
 		}
 		defer w.Kill()
 	}
-	if err := errors.Join(b.open(ctx, pair, stream), b.open(ctx, pair.Reverse(), stream+1)); err != nil {
+	for i, p := range []workload.Pair{pair, pair.Reverse()} {
+		if err := b.open(ctx, p, stream+i); err != nil {
+			return err
+		}
+	}
+	if err := b.measureThroughput(ctx, pair); err != nil {
 		return err
 	}
-	return b.measure(ctx, pair)
+	return b.measureLatency(ctx, pair)
 }
 
 func (b *benchmark) open(ctx context.Context, pair workload.Pair, stream int) error {
@@ -150,11 +164,10 @@ func (b *benchmark) open(ctx context.Context, pair workload.Pair, stream int) er
 	return err
 }
 
-func (b *benchmark) measure(ctx context.Context, pair workload.Pair) error {
-	flood := workload.Flood{Send: "offer", Receive: "assembler", Sizes: []int{b.Size}, Senders: 1, Idle: b.idle}
-	ping := workload.Ping{API: "poll", Size: b.Size, Rate: int(b.rate), Count: 100_000, PingIdle: b.idle, EchoIdle: b.idle}
+func (b *benchmark) measureThroughput(ctx context.Context, pair workload.Pair) error {
+	flood := workload.Flood{Send: "offer", Receive: "assembler", Sizes: []int{b.Size}, Senders: 1, Idle: workload.Yield}
 	if b.blocking {
-		flood.Send, flood.Receive, ping.API = "send", "receive", "receive"
+		flood.Send, flood.Receive = "send", "receive"
 	}
 	var rates []float64
 	err := b.inSteps("throughput", func(length time.Duration, counts bool) (string, error) {
@@ -164,15 +177,25 @@ func (b *benchmark) measure(ctx context.Context, pair workload.Pair) error {
 		}
 		return workload.FormatRate(perSecond), err
 	})
-	if err != nil {
-		return err
-	}
 	for _, perSecond := range rates {
 		b.PerSecond += perSecond / float64(len(rates))
 	}
+	return err
+}
 
+func (b *benchmark) measureLatency(ctx context.Context, pair workload.Pair) error {
+	ping := workload.Ping{API: "poll", Size: b.Size, Rate: int(b.rate), Count: 100_000, PingIdle: workload.Yield, EchoIdle: workload.Yield}
+	if b.blocking {
+		ping.API = "receive"
+	}
+	if b.spin {
+		ping.PingIdle, ping.EchoIdle = workload.Spin, workload.Spin
+		if err := errors.Join(pair.A.Pin(ctx, 0), pair.B.Pin(ctx, 1)); err != nil {
+			return err
+		}
+	}
 	var all []int64
-	err = b.inSteps("round trip", func(length time.Duration, counts bool) (string, error) {
+	err := b.inSteps("round trip", func(length time.Duration, counts bool) (string, error) {
 		samples, err := pair.Latency(ctx, ping, length)
 		if err != nil {
 			return "", err

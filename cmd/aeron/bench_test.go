@@ -19,7 +19,7 @@ func TestBench(t *testing.T) {
 	}
 	bench := func(wantCode int, args ...string) string {
 		t.Helper()
-		out, err := exec.CommandContext(t.Context(), program, append([]string{"bench", "--duration=20ms", "--blocking"}, args...)...).Output()
+		out, err := exec.CommandContext(t.Context(), program, append([]string{"bench", "--duration=20ms"}, args...)...).Output()
 		code := 0
 		if exit := new(exec.ExitError); errors.As(err, &exit) {
 			code, out = exit.ExitCode(), exit.Stderr
@@ -34,7 +34,7 @@ func TestBench(t *testing.T) {
 		t.Errorf("got\n%s", out)
 	}
 	var report benchmark
-	out := bench(0, "--json", "--dir", aerontest.Start(t).Dir(), "--channel", aerontest.UDPChannel(t), "--size=4k", "--rate=2000")
+	out := bench(0, "--json", "--dir", aerontest.Start(t).Dir(), "--channel", aerontest.UDPChannel(t), "--size=4k", "--blocking", "--rate=2000")
 	if err := json.Unmarshal([]byte(out), &report); err != nil || report.Size != 4096 || report.PerSecond <= 0 || report.Trips != 40 {
 		t.Errorf("got %s: %v", out, err)
 	}
@@ -43,7 +43,7 @@ func TestBench(t *testing.T) {
 			t.Errorf("%s gave %s", arg, out)
 		}
 	}
-	if out := bench(exitFailure, "--size=1m"); !strings.Contains(out, "term-length") {
+	if out := bench(exitFailure, "--size=1m"); !strings.Contains(out, "term-length") || strings.Contains(out, "worker") {
 		t.Errorf("too long a message gave %s", out)
 	}
 }

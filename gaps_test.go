@@ -49,12 +49,11 @@ func (r race) run(n int) {
 	}
 }
 
-func (r race) awaitRejoin() (img *aeron.Image) {
+func (r race) awaitRejoin() {
 	r.eventually("it has rejoined", func() bool {
-		img = r.slow.ImageBySessionID(r.pub.SessionID())
+		img := r.slow.ImageBySessionID(r.pub.SessionID())
 		return img != nil && img != r.first
 	})
-	return img
 }
 
 func (w *world) expectGap(sub *aeron.Subscription) aeron.GapError {

@@ -58,7 +58,12 @@ func addPublication[T any](c *Client, handle T, p *publication, exclusive bool, 
 // Offer publishes a copy of msg, and returns the stream position after it. It
 // never blocks or allocates. If the error is [Retryable], try again; any other
 // is final, for this message or for the publication.
-func (p *publication) Offer(msg []byte) (position int64, err error) {
+func (p *Publication) Offer(msg []byte) (position int64, err error) {
+	return p.record.Writer.OfferShared(msg)
+}
+
+// Offer is as [Publication.Offer].
+func (p *ExclusivePublication) Offer(msg []byte) (position int64, err error) {
 	return p.record.Writer.Offer(msg)
 }
 

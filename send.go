@@ -35,7 +35,7 @@ func (p *publication) Send(ctx context.Context, msg []byte) (position int64, err
 	if err := ctx.Err(); err != nil {
 		return 0, p.stuck(err)
 	}
-	if position, err = p.Offer(msg); err == nil || !Retryable(err) {
+	if position, err = p.record.Writer.Offer(msg); err == nil || !Retryable(err) {
 		return position, err
 	}
 	return p.sendWhenRoom(ctx, msg)
@@ -43,7 +43,7 @@ func (p *publication) Send(ctx context.Context, msg []byte) (position int64, err
 
 func (p *publication) sendWhenRoom(ctx context.Context, msg []byte) (position int64, err error) {
 	try := func() bool {
-		position, err = p.Offer(msg)
+		position, err = p.record.Writer.Offer(msg)
 		return !Retryable(err)
 	}
 	arm := func() bool { return p.arm(p.record.Writer.RoomAt()) && err != ErrAdminAction }

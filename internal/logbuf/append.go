@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"runtime"
 	"unsafe"
 
 	"github.com/aeron/aeron/internal/shm"
@@ -57,11 +56,11 @@ func (w *Writer) Offer(msg []byte) (int64, error) {
 	// only as its last act, which spares it every register spill.
 	space, at := align(HeaderLength+len(msg)), place(w.tail.Load())
 	if space > w.log.mtu || !w.hasRoom(at, space) {
-		return w.offer(msg)
+		return w.OfferShared(msg)
 	}
 	if !w.belowLimit(at) || !w.take(at, space) {
 		w.tail.Store(int64(at))
-		return w.offer(msg)
+		return w.OfferShared(msg)
 	}
 	f, end := w.open(at, space), w.start+int64(at.offset()+space)
 	if !short(len(msg)) {
@@ -69,43 +68,36 @@ func (w *Writer) Offer(msg []byte) (int64, error) {
 	}
 	putShort(f.payload(), msg)
 	w.commit(f, wholeHead, HeaderLength+len(msg))
-	if w.asleep() {
-		return w.wake(end)
-	}
-	runtime.KeepAlive(w)
-	return end, nil
+	return w.published(end), nil
 }
 
-func (w *Writer) offer(msg []byte) (int64, error) {
-	if len(msg) > w.maxPayload {
+// OfferShared is Offer without the exclusive writer's short cut.
+func (w *Writer) OfferShared(msg []byte) (end int64, err error) {
+	var f *header
+	switch space := align(HeaderLength + len(msg)); {
+	case space > w.log.mtu:
 		return w.OfferV(0, msg)
+	case w.exclusive:
+		f, end, err = w.reserve(space)
+	default:
+		f, end, err = w.reserveShared(space, 0)
 	}
-	f, end, err := w.reserve(align(HeaderLength + len(msg)))
 	if err != nil {
 		return 0, err
 	}
-	return w.fill(f, msg, end)
-}
-
-// fill finishes the frame that was reserved for msg.
-func (w *Writer) fill(f *header, msg []byte, end int64) (int64, error) {
-	if short(len(msg)) {
-		putShort(f.payload(), msg)
-	} else {
-		copy(f.bytes(HeaderLength, len(msg)), msg)
+	if !short(len(msg)) {
+		return w.fill(f, msg, end)
 	}
+	putShort(f.payload(), msg)
 	w.commit(f, wholeHead, HeaderLength+len(msg))
-	if w.asleep() {
-		return w.wake(end)
-	}
-	return end, nil
+	return w.published(end), nil
 }
 
-func (w *Writer) published(end int64) (int64, error) {
-	if w.asleep() {
-		return w.wake(end)
-	}
-	return end, nil
+// fill finishes the frame that was reserved for a msg that is not short.
+func (w *Writer) fill(f *header, msg []byte, end int64) (int64, error) {
+	copy(f.bytes(HeaderLength, len(msg)), msg)
+	w.commit(f, wholeHead, HeaderLength+len(msg))
+	return w.published(end), nil
 }
 
 // OfferV publishes the parts as one message, in as many fragments as it takes,
@@ -140,7 +132,7 @@ func (w *Writer) OfferV(reserved int64, parts ...[]byte) (int64, error) {
 		}
 		if left -= n; left == 0 {
 			w.commit(f, h|FlagEnd<<40, HeaderLength+n)
-			return w.published(end)
+			return w.published(end), nil
 		}
 		// The next is marked first, so that the rest is never a hole of unknown length.
 		next := f.after(w.log.mtu)
@@ -226,8 +218,7 @@ func (w *Writer) offerRun(msgs [][]byte) (n int, position int64, err error) {
 		offset += align(HeaderLength + len(msg))
 	}
 	w.commit(first, wholeHead, HeaderLength+len(msgs[0]))
-	position, err = w.published(end)
-	return n, position, err
+	return n, w.published(end), nil
 }
 
 // AppendPadding publishes a padding frame with room for n bytes.
@@ -241,7 +232,7 @@ func (w *Writer) AppendPadding(n int) (int64, error) {
 		return 0, err
 	}
 	w.commit(f, paddingHead, HeaderLength+n)
-	return w.published(end)
+	return w.published(end), nil
 }
 
 // OfferBlock publishes frames that are already formatted for the exclusive
@@ -260,7 +251,7 @@ func (w *Writer) OfferBlock(block []byte) (int64, error) {
 	copy(f.bytes(8, len(block)-8), block[8:])
 	first := head(shm.Buffer(block).Int64(0))
 	w.commit(f, first, first.length())
-	return w.published(end)
+	return w.published(end), nil
 }
 
 func (w *Writer) checkBlock(block shm.Buffer) error {

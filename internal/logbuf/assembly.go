@@ -56,7 +56,7 @@ func (r *Reader) Take(m *Message) (ok bool, lost int64, err error) {
 	if !r.enter() {
 		return false, 0, nil
 	}
-	r.pacer.before(&r.log)
+	r.pacer.bound(&r.log, r.Frame.end)
 	index, position := int(r.index.Load()), r.Frame.end
 	for !ok && lost == 0 {
 		if position == r.termEnd {

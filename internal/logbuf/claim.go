@@ -84,9 +84,7 @@ func (c *Claim) Finish(keep bool) error {
 	}
 	if f.head.Load() == wholeHead.with(-align(c.length)) && f.termID() == w.log.TermID(c.end-1) {
 		w.commit(f, h, c.length)
-		if w.asleep() {
-			_, _ = w.wake(0)
-		}
+		w.published(0)
 	} else if err == nil {
 		err = ErrClaimLost
 	}

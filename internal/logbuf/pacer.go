@@ -1,69 +1,82 @@
 package logbuf
 
 import (
+	"math"
 	"time"
 
 	"github.com/aeron/aeron/internal/clock"
 )
 
 const (
-	// distance is the least time between catching up with a flood and reading on.
-	distance = 4 * time.Microsecond
-	// A flood is a writer that is seen to add floodBytes within probe, which is
-	// about ten million small messages a second.
-	probe      = 400 * time.Nanosecond
-	floodBytes = 256
-	// A probe takes a cache line from the writer, so its finding stands for a while:
-	// a flood for this many pauses, anything else for up to this many chances.
-	floodTrust = 8
-	maxSkips   = 1024
+	interval = 8 * time.Microsecond // between looks at the writer, each of which takes a cache line from it
+	margin   = 32 << 10             // bytes between a flood and its reader
+	// Rates in bytes a microsecond. A trickle gets a few looks to turn into a
+	// flood, because it may be the reader that was holding it back.
+	flood, trickle = 1000, 100
+	graceLooks     = 4
+	// After finding no flood, the pacer passes up to this many chances to look again.
+	maxSkips = 1 << 14
 )
 
-// pacer keeps a reader from running right behind a flood, where it would fight
-// the writer for every cache line. A lone message is never held up, nor is a
-// stream whose writer is not busy at this very moment.
+// pacer keeps a reader some way behind a flood. Right behind it, the reader and
+// its processor's prefetcher take each cache line just as the writer needs it,
+// which can cost three quarters of the rate. A lone message is never held up.
 type pacer struct {
-	until          clock.Mono // or 0
-	trust          int
+	safe           int64 // the reader may start frames below this
+	tail           int64 // the writer's position at the last look, or 0 before the first
+	lookedAt       clock.Mono
+	grace          int
 	skips, penalty int
 }
 
 // caughtUp notes that the reader has found the end after n fragments.
 func (p *pacer) caughtUp(n int) {
 	if n > 1 {
-		p.plan()
+		if p.skips--; p.skips < 0 {
+			p.suspect()
+		}
 	}
 }
 
-func (p *pacer) plan() {
-	if p.skips > 0 {
-		p.skips--
-	} else {
-		p.until = clock.Tick().Add(distance)
+func (p *pacer) suspect() {
+	if p.safe == math.MaxInt64 {
+		p.safe, p.tail, p.lookedAt, p.grace = 0, 0, clock.Tick(), graceLooks
 	}
 }
 
-// before precedes each read.
-func (p *pacer) before(l *Log) {
-	if p.until != 0 {
-		p.pause(l)
+// bound returns how far a reader at position may go, which is at least a frame.
+func (p *pacer) bound(l *Log, position int64) int64 {
+	if position >= p.safe {
+		p.await(l, position)
 	}
+	return p.safe
 }
 
-func (p *pacer) pause(l *Log) {
-	until, now := p.until, clock.Tick()
-	if p.until = 0; now >= until {
-		return
-	}
-	if p.trust == 0 {
-		from := l.ProducerPosition()
-		if clock.SpinUntil(now.Add(probe)); l.ProducerPosition()-from < floodBytes {
-			p.penalty = min(2*p.penalty+1, maxSkips)
-			p.skips = p.penalty
+func (p *pacer) await(l *Log, position int64) {
+	if p.tail == 0 {
+		now := clock.Tick()
+		if now.Sub(p.lookedAt) > interval {
+			p.relax() // there has been a pause, so this is no flood
 			return
 		}
-		p.trust, p.penalty = floodTrust, 0
+		// Only growth while we spin counts: the writer may be this very goroutine.
+		p.tail, p.lookedAt = l.ProducerPosition(), now
 	}
-	p.trust--
-	clock.SpinUntil(until)
+	for position >= p.safe {
+		now, tail := clock.SpinUntil(p.lookedAt.Add(interval)), l.ProducerPosition()
+		switch rate := (tail - p.tail) / now.Sub(p.lookedAt).Microseconds(); {
+		case rate >= flood:
+			p.grace, p.penalty = graceLooks, 0
+		case rate >= trickle && p.grace > 0:
+			p.grace--
+		default:
+			p.relax()
+			return
+		}
+		p.tail, p.lookedAt, p.safe = tail, now, tail-int64(min(margin, l.TermLength()/16))
+	}
+}
+
+func (p *pacer) relax() {
+	p.safe, p.skips, p.penalty = math.MaxInt64, p.penalty, min(2*p.penalty+1, maxSkips)
 }

@@ -3,6 +3,7 @@ package logbuf
 import (
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"sync/atomic"
 	"unsafe"
@@ -61,6 +62,7 @@ func NewReader(l *Log, counters Counters, positionID int32, r bell.Ringer) (*Rea
 	}
 	reader := &Reader{
 		log:      *l,
+		pacer:    pacer{safe: math.MaxInt64},
 		counter:  c,
 		owner:    [2]int64{c.registration.Load(), c.reference.Load()},
 		ringer:   r,
@@ -190,15 +192,18 @@ func Poll[H any, A ~int32](r *Reader, frame *H, plain func([]byte, *H), controll
 		return 0, nil
 	}
 	defer r.leave()
-	r.pacer.before(&r.log)
-	index, bound := int(r.index.Load()), min(bound, r.termEnd)
+	index, bound := int(r.index.Load()), min(bound, r.termEnd, r.pacer.bound(&r.log, r.Frame.end))
+	length := HeaderLength
 	for position := r.Frame.end; n < limit && position < bound; {
 		f := r.at(index)
 		h := f.load() // pairs with commit: once the length is positive, the frame is whole
-		length := h.length()
-		if length <= 0 {
-			r.pacer.caughtUp(n)
-			return n, nil
+		// A branch, where an assignment would do: in a run of like frames the
+		// processor then fetches the next ones without waiting for this load.
+		if h.length() != length {
+			if length = h.length(); length <= 0 {
+				r.pacer.caughtUp(n)
+				return n, nil
+			}
 		}
 		if !r.sound(f, length, position) {
 			return n, r.damaged(f, position)
@@ -240,10 +245,12 @@ func (r *Reader) BlockPoll(handler func(block []byte, sessionID, termID int32), 
 	}
 	defer r.leave()
 	start, first := r.Frame.end, r.at(int(r.index.Load()))
-	for limit = int(min(int64(limit), r.termEnd-start)); n < limit; {
+	limit = int(min(int64(limit), r.termEnd-start))
+	for frames, safe := 0, r.pacer.bound(&r.log, start); n < limit && start+int64(n) < safe; frames++ {
 		f := first.after(n)
 		h := f.load()
 		if h.length() <= 0 {
+			r.pacer.caughtUp(frames)
 			break
 		}
 		if !r.sound(f, h.length(), start+int64(n)) {

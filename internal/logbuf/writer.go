@@ -56,6 +56,7 @@ type Counters struct {
 type Writer struct {
 	log        Log // a copy, to spare the hot paths an indirection
 	limit      *shm.Word64
+	gate       *shm.Word64 // the readers'
 	stopped    atomic.Pointer[error]
 	maxPayload int
 
@@ -87,6 +88,7 @@ func NewWriter(cfg WriterConfig) *Writer {
 	w := &Writer{
 		log:        *l,
 		limit:      cfg.Counters.Values.Word64(int(cfg.LimitID) * recordLength),
+		gate:       l.readers.gate,
 		maxPayload: l.mtu - HeaderLength,
 		tail:       new(shm.Word64),
 		blank:      math.MaxInt64,
@@ -222,7 +224,7 @@ func (w *Writer) retryShared(space, tries int) (*header, int64, error) {
 func (w *Writer) giveUpShared(at place, space, tries int) (*header, int64, error) {
 	if at.offset()+space <= w.log.TermLength() {
 		w.log.pad(w.log.position(at), space, 0)
-		_, _ = w.wake(0)
+		w.wake(0)
 	} else if err := w.finishTerm(at); err != nil {
 		return nil, 0, err
 	}
@@ -275,7 +277,7 @@ func (w *Writer) finishTerm(at place) error {
 	start, termEnd := l.tailPosition(int64(at)), l.Position(at.termID(), int32(l.TermLength()))
 	if start < termEnd {
 		l.pad(start, int(termEnd-start), 0)
-		_, _ = w.wake(0)
+		w.wake(0)
 	}
 	if termEnd >= l.MaxPosition() {
 		return ErrMaxPositionExceeded
@@ -310,15 +312,17 @@ func (w *Writer) pace(position int64, space int) error {
 	return ErrNotConnected
 }
 
-// asleep is asked after every commit. With nobody asleep it is one load of a
-// line that nobody writes.
-func (w *Writer) asleep() bool { return w.log.readers.gate.Load() != 0 }
+// published follows every commit, and hands end back so that it can be a call's
+// last act. With nobody asleep it is one load of a line that nobody writes.
+func (w *Writer) published(end int64) int64 {
+	if w.gate.Load() != 0 {
+		return w.wake(end)
+	}
+	return end
+}
 
-// wake rings the readers that are asleep, and hands position back so that it can
-// be a call's last act.
-//
 //go:noinline
-func (w *Writer) wake(position int64) (int64, error) {
+func (w *Writer) wake(end int64) int64 {
 	w.log.readers.WakeAt(NoEndOfStream, w.ringer)
-	return position, nil
+	return end
 }

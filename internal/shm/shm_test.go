@@ -22,14 +22,14 @@ func must[T any](v T, err error) func(*testing.T) T {
 func TestMappingsShareTheFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "file")
 	made := must(Create(path, 3<<20, 0o660))(t)
-	defer made.Unmap()
+	defer func() { _ = made.Unmap() }()
 	made.Bytes().StoreInt64(8, 42)
 	if err := made.Reserve(0, 4<<20); err != nil {
 		t.Fatal(err)
 	}
 	made.Touch(100, 4<<20)
 	opened := must(Open(path, false))(t)
-	defer opened.Unmap()
+	defer func() { _ = opened.Unmap() }()
 	if got := opened.Bytes().LoadInt64(8); got != 42 || len(opened.Bytes()) != 3<<20 || opened.Replaced() {
 		t.Fatalf("read %d from %d bytes", got, len(opened.Bytes()))
 	}

@@ -25,8 +25,14 @@ func (s *Subscription) Receive(ctx context.Context, m *Message) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if ok, err := s.take(m); ok || err != nil {
-		return err
+	if r := s.lone.Load(); r == nil || s.gaps.waiting.Load() {
+		if ok, err := s.take(m); ok || err != nil {
+			return err
+		}
+	} else if ok, lost, _ := r.Take((*logbuf.Message)(m)); ok { // the wait finds a failure again
+		return nil
+	} else if lost > 0 {
+		return &GapError{r.Log().SessionID(), lost}
 	}
 	return s.receiveWhenReady(ctx, m)
 }

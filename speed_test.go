@@ -119,6 +119,7 @@ func BenchmarkThroughput(b *testing.B) {
 	}{
 		{"Offer", offerAll, pollAll}, {"Shared", offerShared, pollAll}, {"OfferV", gatherAll, pollAll},
 		{"OfferBatch", batchAll, pollAll}, {"TryClaim", claimAll, pollAll}, {"Send", sendAll, receiveAll},
+		{"Messages", sendAll, messagesAll},
 	} {
 		for _, size := range []int{32, 100, 1024} {
 			b.Run(fmt.Sprint(way.name, "/", size), func(b *testing.B) { benchmark(b, way.writer, way.reader, size) })
@@ -158,4 +159,17 @@ func benchmark(b *testing.B, write writer, read reader, size int) {
 		b.Fatal("a message was wrong")
 	}
 	b.StopTimer()
+}
+
+func messagesAll(sub *aeron.Subscription, n uint64) bool {
+	seq := uint64(0)
+	for m, err := range sub.Messages(context.Background()) {
+		if err != nil || binary.LittleEndian.Uint64(m.Data) != seq {
+			return true
+		}
+		if seq++; seq == n {
+			break
+		}
+	}
+	return false
 }

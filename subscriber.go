@@ -20,8 +20,7 @@ func (s subscriber) ImageAdded(record *client.Image) {
 	record.Handle = img
 	s.gaps.joined(img) // first, so that a gap is reported ahead of what follows it
 	// Readers hold shorter slices of the same array, so appending disturbs none.
-	images := append(*s.images.Load(), img)
-	s.images.Store(&images)
+	s.setImages(append(*s.images.Load(), img))
 	s.announce(s.cfg.OnAvailableImage, img)
 }
 
@@ -33,8 +32,7 @@ func (s subscriber) ImageEnded(record *client.Image, cause error) {
 	img := record.Handle.(*Image)
 	img.end(cause)
 	if cause == nil {
-		images := slices.DeleteFunc(slices.Clone(*s.images.Load()), func(other *Image) bool { return other == img })
-		s.images.Store(&images)
+		s.setImages(slices.DeleteFunc(slices.Clone(*s.images.Load()), func(other *Image) bool { return other == img }))
 		s.gaps.left(img)
 	}
 	s.announce(s.cfg.OnUnavailableImage, img)
@@ -47,7 +45,7 @@ func (s subscriber) ImageFinished(record *client.Image) { s.gaps.finished(record
 func (s subscriber) Stopped(err error) {
 	s.stopped.CompareAndSwap(nil, &err)
 	if !errors.Is(err, ErrDriverLost) {
-		s.images.Store(new([]*Image))
+		s.setImages(nil)
 	}
 	s.gaps.stop()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aeron/aeron/internal/client"
 	"github.com/aeron/aeron/internal/command"
+	"github.com/aeron/aeron/internal/logbuf"
 	"github.com/aeron/aeron/internal/park"
 	"github.com/aeron/aeron/internal/shm"
 	"github.com/aeron/aeron/internal/uri"
@@ -20,8 +21,9 @@ import (
 // Its methods are safe for any goroutines. Each fragment goes to just one of
 // them, and an image is read by one at a time.
 type Subscription struct {
-	images  atomic.Pointer[[]*Image] // replaced, never changed
-	next    shm.Word64               // the image to read first; only a hint
+	images  atomic.Pointer[[]*Image]      // replaced, never changed
+	lone    atomic.Pointer[logbuf.Reader] // if there is just one image: a shorter way to it
+	next    shm.Word64                    // the image to read first; only a hint
 	stopped atomic.Pointer[error]
 	gaps    gaps
 
@@ -59,7 +61,7 @@ func (c *Client) AsyncAddSubscriptionWith(channel string, streamID int32, cfg Su
 	s := &Subscription{cfg: cfg}
 	s.handle = s
 	s.data.Init(c.conductor.Lot(), 0)
-	s.images.Store(new([]*Image))
+	s.setImages(nil)
 	return add(c, s, &s.channel, "a subscription", channel, streamID, func(clean string) *client.Request {
 		return c.conductor.AddSubscription(&s.record, clean, streamID, subscriber{s})
 	})
@@ -73,6 +75,12 @@ func (c *Client) AsyncAddSubscriptionWith(channel string, streamID int32, cfg Su
 // After [ErrDriverLost], Poll delivers what has already arrived and then fails.
 // If handler panics, its fragment counts as consumed.
 func (s *Subscription) Poll(handler FragmentHandler, limit int) (int, error) {
+	if r := s.lone.Load(); r != nil && r.Ready() {
+		// A failure stays where it is, and the long way finds it again.
+		if n, _ := logbuf.Poll[Header, Action](r, (*Header)(&r.Frame), handler, nil, limit, math.MaxInt64); n > 0 {
+			return n, nil
+		}
+	}
 	return s.poll(handler, nil, limit)
 }
 
@@ -139,6 +147,15 @@ func (s *Subscription) exhausted() error {
 
 func (s *Subscription) ready() bool {
 	return slices.ContainsFunc(*s.images.Load(), func(img *Image) bool { return img.reader.Ready() && !img.reader.Stopped() })
+}
+
+func (s *Subscription) setImages(images []*Image) {
+	var lone *logbuf.Reader
+	if len(images) == 1 {
+		lone = images[0].reader
+	}
+	s.images.Store(&images)
+	s.lone.Store(lone)
 }
 
 // Images yields the images that the subscription has at the time of the call.

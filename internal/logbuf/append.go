@@ -76,7 +76,7 @@ func (w *Writer) OfferShared(msg []byte) (end int64, err error) {
 	var f *header
 	switch space := align(HeaderLength + len(msg)); {
 	case space > w.log.mtu:
-		return w.OfferV(0, msg)
+		return w.offerFragments(0, [][]byte{msg}, len(msg))
 	case w.exclusive:
 		f, end, err = w.reserve(space)
 	default:
@@ -107,13 +107,28 @@ func (w *Writer) OfferV(reserved int64, parts ...[]byte) (int64, error) {
 	for _, part := range parts {
 		left += len(part)
 	}
-	space := align(HeaderLength + left)
 	if left > w.maxPayload {
-		if left > w.log.MaxMessage() {
-			return 0, w.tooLong(left)
-		}
-		space = w.spaceFor(left)
+		return w.offerFragments(reserved, parts, left)
 	}
+	f, end, err := w.reserve(align(HeaderLength + left))
+	if err != nil {
+		return 0, err
+	}
+	f.reserved = reserved
+	at := 0
+	for _, part := range parts {
+		put(unsafe.Add(f.payload(), at), part)
+		at += len(part)
+	}
+	w.commit(f, wholeHead, HeaderLength+at)
+	return w.published(end), nil
+}
+
+func (w *Writer) offerFragments(reserved int64, parts [][]byte, left int) (int64, error) {
+	if left > w.log.MaxMessage() {
+		return 0, w.tooLong(left)
+	}
+	space := w.spaceFor(left)
 	f, end, err := w.reserve(space)
 	if err != nil {
 		return 0, err

@@ -56,14 +56,8 @@ func (r *Reader) Take(m *Message) (ok bool, lost int64, err error) {
 	if !r.enter() {
 		return false, 0, nil
 	}
-	r.pacer.bound(&r.log, r.Frame.end)
-	index, position := int(r.index.Load()), r.Frame.end
-	for !ok && lost == 0 {
-		if position == r.termEnd {
-			r.publish()
-			index = int(r.index.Load())
-		}
-		f := r.at(index)
+	for r.pacer.bound(&r.log, r.Frame.end); !ok && lost == 0; r.publish() {
+		position, f := r.Frame.end, r.at(int(r.index.Load()))
 		h := f.load()
 		length := h.length()
 		if length <= 0 {
@@ -73,39 +67,47 @@ func (r *Reader) Take(m *Message) (ok bool, lost int64, err error) {
 			err = r.damaged(f, position)
 			break
 		}
-		r.Frame.index, r.Frame.end = index, position+int64(align(length))
-		data, reserved := f.bytes(HeaderLength, length-HeaderLength), f.reserved
-		switch {
-		case h.kind() == TypePadding:
-			if reserved == lossMark {
-				lost = r.Frame.end - r.assembly.abandon(position)
-			}
-		case h.flags()&FlagUnfragmented == FlagUnfragmented:
-			ok = true
-		default:
-			var whole *Frame
-			data, whole = r.Frame.Assemble(data)
-			ok, reserved = whole != nil, r.assembly.first.reserved
-		}
-		if ok {
-			raceAcquire(&r.log)
-			m.Data = append(m.Data[:0], data...)
-			m.SessionID, m.Position, m.ReservedValue = r.log.sessionID, r.Frame.end, reserved
+		raceAcquire(&r.log)
+		r.Frame.end += int64(align(length))
+		if n := length - HeaderLength; int64(h) == wholeHead.with(length) && n <= cap(m.Data) {
+			m.Data, m.ReservedValue, ok = m.Data[:n], f.reserved, true
+			put(unsafe.Pointer(unsafe.SliceData(m.Data)), f.bytes(HeaderLength, n))
+		} else {
+			ok, lost = r.takePiece(m, f, h, position)
 		}
 		// A subscriber that was cut off meanwhile may have copied another lap's bytes.
 		if f.load() != h || f.termID() != r.termID {
 			ok, lost, err, r.Frame.end = false, 0, r.damaged(f, position), position
 			break
 		}
-		index, position = index+align(length), r.Frame.end
 	}
-	r.publish()
+	m.SessionID, m.Position = r.log.sessionID, r.Frame.end
 	if r.taken++; !r.Ready() {
 		r.pacer.caughtUp(r.taken)
 		r.taken = 0
 	}
 	r.busy.Store(0)
 	return ok, lost, err
+}
+
+// takePiece is Take for padding, a fragment, or a message that m has no room for.
+func (r *Reader) takePiece(m *Message, f *header, h head, position int64) (ok bool, lost int64) {
+	data, reserved := f.bytes(HeaderLength, h.length()-HeaderLength), f.reserved
+	switch {
+	case h.kind() == TypePadding && reserved == lossMark:
+		return false, r.Frame.end - r.assembly.abandon(position)
+	case h.kind() == TypePadding:
+		return false, 0
+	case h.flags()&FlagUnfragmented != FlagUnfragmented:
+		var whole *Frame
+		r.Frame.index = int(r.index.Load())
+		if data, whole = r.Frame.Assemble(data); whole == nil {
+			return false, 0
+		}
+		reserved = whole.ReservedValue()
+	}
+	m.Data, m.ReservedValue = append(m.Data[:0], data...), reserved
+	return true, 0
 }
 
 // abandon drops a message that is interrupted at position, and returns where it began.

@@ -1,6 +1,7 @@
 package logbuf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -20,19 +21,33 @@ type Claim struct {
 
 // TryClaim reserves one frame with a payload of n bytes.
 func (w *Writer) TryClaim(n int) (Claim, error) {
+	length, at := HeaderLength+n, place(w.tail.Load())
+	space := align(length)
+	if uint(n) > uint(w.maxPayload) || !w.hasRoom(at, space) || !w.belowLimit(at) {
+		return w.claim(n)
+	}
+	// Counted first, so that whoever has called Stop sees it if the claim succeeds.
+	w.claims.Store(w.claims.Load() + 1)
+	if !w.take(at, space) {
+		w.tail.Store(int64(at))
+		w.claims.Store(w.claims.Load() - 1)
+		return w.claim(n)
+	}
+	return Claim{w, w.open(at, space), length, w.start + int64(at.offset()+space)}, nil
+}
+
+// claim is TryClaim without the exclusive writer's short cut.
+func (w *Writer) claim(n int) (Claim, error) {
 	if uint(n) > uint(w.maxPayload) {
 		return Claim{}, w.badClaim(n)
 	}
-	length := HeaderLength + n
-	space := align(length)
-	// Counted first, so that whoever has called Stop sees it if the claim succeeds.
 	w.countClaim(1)
-	f, end, err := w.reserve(space)
+	f, end, err := w.reserve(align(HeaderLength + n))
 	if err != nil {
 		w.countClaim(-1)
 		return Claim{}, err
 	}
-	return Claim{w, f, length, end}, nil
+	return Claim{w, f, HeaderLength + n, end}, nil
 }
 
 func (w *Writer) countClaim(delta int64) {
@@ -78,16 +93,25 @@ func (c *Claim) Finish(keep bool) error {
 		return ErrClaimLost
 	}
 	c.w = nil
-	h, err := wholeHead, w.Err()
-	if !keep || err != nil {
-		h = paddingHead
+	if f.head.Load() != wholeHead.with(-align(c.length)) || w.stopped.Load() != nil {
+		return w.abandon(f, c.length)
 	}
-	if f.head.Load() == wholeHead.with(-align(c.length)) && f.termID() == w.log.TermID(c.end-1) {
-		w.commit(f, h, c.length)
-		w.published(0)
-	} else if err == nil {
-		err = ErrClaimLost
+	h := paddingHead
+	if keep {
+		h = wholeHead
+	}
+	w.commit(f, h, c.length)
+	w.countClaim(-1)
+	w.published(0)
+	return nil
+}
+
+// abandon ends a claim that has outlived its writer, or its place in the log.
+func (w *Writer) abandon(f *header, length int) error {
+	if f.head.Load() == wholeHead.with(-align(length)) {
+		w.commit(f, paddingHead, length)
+		w.wake(0)
 	}
 	w.countClaim(-1)
-	return err
+	return cmp.Or(w.Err(), ErrClaimLost)
 }

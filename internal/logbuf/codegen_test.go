@@ -51,7 +51,7 @@ func TestOfferKeepsItsStoresInOrderAndTakesNoLock(t *testing.T) {
 	kinds := map[string]string{"store_plain.go": "R", "log.go": "H", "append.go": "P"}
 	order := ""
 	for _, store := range regexp.MustCompile(`/(\w+\.go):\d+\)\tMOVQ\t\w+, (\S*\(.*)`).FindAllStringSubmatch(offer, -1) {
-		if !strings.Contains(store[2], "(SP)") {
+		if !strings.Contains(store[2], "(SP)") && !strings.Contains(store[2], "(FP)") {
 			order += kinds[store[1]]
 		}
 	}

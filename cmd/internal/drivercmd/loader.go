@@ -3,7 +3,6 @@
 package drivercmd
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,9 +11,9 @@ import (
 	"unicode"
 
 	"github.com/aeron/aeron/driver/settings"
-	"github.com/aeron/aeron/internal/cnc"
 	"github.com/aeron/aeron/internal/suggest"
 	"github.com/aeron/aeron/internal/units"
+	"github.com/aeron/aeron/monitor"
 )
 
 // printProperty belongs to the commands, so Config has no field for it.
@@ -138,7 +137,7 @@ func (l *Loader) Write(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	resolved.Dir = cmp.Or(resolved.Dir, cnc.DefaultDir())
+	resolved.Dir = monitor.New(resolved.Dir).Dir() // the default, if none was chosen
 	var b strings.Builder
 	for _, s := range settings.All() {
 		if source := l.sources[s.Name]; source != "" {

@@ -127,7 +127,7 @@ func (b *benchmark) run(ctx context.Context, dir string) error {
 		defer d.Close()
 		dir = d.Dir
 	}
-	client, err := aeron.Connect(ctx, aeron.Config{Dir: dir})
+	client, err := connect(ctx, aeron.Config{Dir: dir})
 	if err != nil {
 		return err
 	}

@@ -58,12 +58,3 @@ The exit code is 3 if no driver is running, 1 if there is another problem, and 0
 	cmd.Flags().BoolVar(&out.json, "json", false, "print JSON")
 	return cmd
 }
-
-// runningDriver returns the driver, and an error unless it is running.
-func runningDriver(m *monitor.Monitor) (monitor.Driver, error) {
-	d, err := m.Driver()
-	if err != nil {
-		return d, err
-	}
-	return d, d.Err()
-}

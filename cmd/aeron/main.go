@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/monitor"
@@ -49,9 +50,11 @@ func newRootCommand() *cobra.Command {
 		Long: `Run, use and observe an Aeron media driver.
 
 Exit codes: 0 success, 1 failure, 2 wrong usage, 3 no driver is running.`,
+		Version:       describeBuild(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetVersionTemplate("aeron {{.Version}}\n")
 	root.PersistentFlags().StringVar(&g.dir, "dir", "", "the driver's `directory` (default $AERON_DIR, or aeron-$USER in shared memory)")
 	cobra.CheckErr(root.MarkPersistentFlagDirname("dir"))
 	root.AddGroup(&cobra.Group{ID: groupRun, Title: "Run:"}, &cobra.Group{ID: groupObserve, Title: "Observe:"})
@@ -83,13 +86,16 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	started := false
-	onRun(root, func() { started = true })
+	onRun(root, func(cmd *cobra.Command) error {
+		started = true
+		return refuseNegativeDurations(cmd.Flags())
+	})
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintf(stderr, "%s: %s\n", cmd.CommandPath(), strings.TrimSpace(printableLines(err.Error())))
+	fmt.Fprintf(stderr, "%s: %s\n", cmd.CommandPath(), explain(err))
 	if !started || errors.As(err, new(usageError)) {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitUsage
@@ -100,17 +106,34 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return exitFailure
 }
 
-// onRun arranges for started to be called as any command begins its work. Errors before that are the command line's.
-func onRun(cmd *cobra.Command, started func()) {
+// onRun arranges for begin to be called as any command begins its work. Errors before that are the command line's.
+func onRun(cmd *cobra.Command, begin func(*cobra.Command) error) {
 	if work := cmd.RunE; work != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			started()
+			if err := begin(cmd); err != nil {
+				return err
+			}
 			return work(cmd, args)
 		}
 	}
 	for _, sub := range cmd.Commands() {
-		onRun(sub, started)
+		onRun(sub, begin)
 	}
+}
+
+// refuseNegativeDurations exists because no flag has a use for one: "--since -5m" would silently select nothing.
+func refuseNegativeDurations(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(f *pflag.Flag) {
+		if d, notDuration := flags.GetDuration(f.Name); notDuration == nil && d < 0 {
+			err = usagef("--%s is %v, but takes a duration without a minus sign, such as 10s", f.Name, d)
+		}
+	})
+	return err
+}
+
+// explain returns the text of err for a line that already begins with the command's name.
+func explain(err error) string {
+	return strings.TrimPrefix(strings.TrimSpace(printableLines(err.Error())), "aeron: ")
 }
 
 // usageError is a mistake in the command line that only the command itself can see.

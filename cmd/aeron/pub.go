@@ -73,11 +73,22 @@ func awaitSubscriber(cmd *cobra.Command, pub *aeron.ExclusivePublication, timeou
 	brief, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	err := pub.WaitConnected(brief)
-	if !interrupted(brief, err) || ctx.Err() != nil {
-		return err
+	if interrupted(brief, err) && ctx.Err() == nil {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s: still waiting: %s\n", cmd.CommandPath(), whyUnconnected(brief, err))
+		err = pub.WaitConnected(ctx)
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "%s: still waiting: %s\n", cmd.CommandPath(), printable(strings.TrimPrefix(err.Error(), brief.Err().Error()+": ")))
-	return pub.WaitConnected(ctx)
+	switch {
+	case interrupted(cmd.Context(), err):
+		return errors.New("interrupted before a subscriber came")
+	case interrupted(ctx, err):
+		return fmt.Errorf("gave up after %v: %s", timeout, whyUnconnected(ctx, err))
+	}
+	return err
+}
+
+// whyUnconnected returns the reason in the error of a WaitConnected that ctx ended.
+func whyUnconnected(ctx context.Context, err error) string {
+	return strings.TrimPrefix(explain(err), ctx.Err().Error()+": aeron: ")
 }
 
 // publish sends all of in, and waits for its delivery. A fault in the input is

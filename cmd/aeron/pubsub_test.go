@@ -112,6 +112,27 @@ func TestPubEndsWhileItsInputIsSilent(t *testing.T) {
 	}
 }
 
+func TestClientCommandsNeedADriver(t *testing.T) {
+	t.Parallel()
+	s := site{t, filepath.Join(t.TempDir(), "driver")}
+	jobs := map[string]*job{}
+	for _, command := range []string{"pub", "sub", "tail", "bench"} {
+		jobs[command] = s.start(strings.NewReader(""), io.Discard, command)
+	}
+	for command, j := range jobs {
+		if j.wait() != exitNoDriver || !strings.Contains(j.stderr.String(), "no driver is running in "+s.dir) {
+			t.Errorf("%s gave %d: %s", command, j.wait(), &j.stderr)
+		}
+	}
+}
+
+func TestVersionIsACommandAndAFlag(t *testing.T) {
+	s := site{t, ""}
+	if command, flag := s.run("version"), s.run("--version"); command != flag || !strings.Contains(flag.stdout, "compatible with Aeron 1.") {
+		t.Errorf("the command gave %v, and the flag %v", &command, &flag)
+	}
+}
+
 func TestRunCommandsRefuseMistakes(t *testing.T) {
 	s, _ := launchSite(t, driver.Config{})
 	for command, want := range map[string]struct {
@@ -123,7 +144,9 @@ func TestRunCommandsRefuseMistakes(t *testing.T) {
 		"sub --stream=2147483648":                 {exitUsage, "out of range"},
 		"sub --count=0":                           {exitUsage, "from 1 up"},
 		"pub --binary --framed":                   {exitUsage, "binary"},
-		"pub --timeout=20ms":                      {exitFailure, "subscri"},
+		"pub --timeout=20ms":                      {exitFailure, "aeron pub: gave up after 20ms: not connected: no subscriber"},
+		"pub --timeout=-1s":                       {exitUsage, "--timeout is -1s"},
+		"errors --since=-5m":                      {exitUsage, "without a minus sign"},
 		"driver --term-buffer-length=100k":        {exitUsage, `--term-buffer-length: aeron.term.buffer.length is "100k"`},
 		"driver --timer-interval=20s":             {exitUsage, "must be longer than aeron.timer.interval"},
 		"driver --config=missing.properties":      {exitUsage, "missing.properties"},

@@ -39,9 +39,17 @@ func (f *streamFlags) connect(cmd *cobra.Command, g *globals) (*aeron.Client, er
 	if _, err := aeron.ParseChannelURI(f.channel); err != nil {
 		return nil, usageError{err}
 	}
-	return aeron.Connect(cmd.Context(), aeron.Config{
+	return connect(cmd.Context(), aeron.Config{
 		Dir: g.dir, ClientName: cmd.CommandPath(), Logger: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)),
 	})
+}
+
+// checkCount checks the flag --count, whose default of 0 means no limit.
+func checkCount(cmd *cobra.Command, count int64) error {
+	if cmd.Flags().Changed("count") && count < 1 {
+		return usagef("--count is %d, but takes a number of messages from 1 up", count)
+	}
+	return nil
 }
 
 const prefixLength = 4 // of a message under --framed

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/aeron/aeron"
 )
@@ -33,8 +31,8 @@ On a terminal, control characters are escaped.`,
   aeron sub --binary --until-end > backup.tar`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("count") && count < 1 {
-				return usagef("--count is %d, but takes a number of messages from 1 up", count)
+			if err := checkCount(cmd, count); err != nil {
+				return err
 			}
 			client, err := f.connect(cmd, g)
 			if err != nil {
@@ -116,7 +114,7 @@ func copyStream(ctx context.Context, cmd *cobra.Command, sub *aeron.Subscription
 
 // escapeForTerminal keeps what publishers wrote from acting on a terminal.
 func escapeForTerminal(w io.Writer) io.Writer {
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if _, ok := terminal(w); ok {
 		return escaper{w}
 	}
 	return w

@@ -74,8 +74,8 @@ To watch what this driver sends over UDP, put aeron-spy: before the publication'
 			if !ok {
 				return usagef("--format takes text, hex or json, not %q", format)
 			}
-			if cmd.Flags().Changed("count") && count < 1 {
-				return usagef("--count must be at least 1")
+			if err := checkCount(cmd, count); err != nil {
+				return err
 			}
 			uri, err := aeron.ParseChannelURI(source.channel)
 			if err != nil {

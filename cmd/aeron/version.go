@@ -16,10 +16,14 @@ func newVersionCommand() *cobra.Command {
 		Example: "  aeron version",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "aeron %s (commit %s, %s, %s/%s), compatible with Aeron %d.%d.%d\n",
-				version.Release(), version.Commit(), runtime.Version(), runtime.GOOS, runtime.GOARCH,
-				version.Major, version.Minor, version.Patch)
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "aeron", describeBuild())
 			return err
 		},
 	}
+}
+
+func describeBuild() string {
+	return fmt.Sprintf("%s (commit %s, %s, %s/%s), compatible with Aeron %d.%d.%d",
+		version.Release(), version.Commit(), runtime.Version(), runtime.GOOS, runtime.GOARCH,
+		version.Major, version.Minor, version.Patch)
 }

@@ -21,17 +21,17 @@ type LogFile struct {
 	MTU            int    `json:"mtu"`
 	Window         int    `json:"window"` // 0 if the driver did not record it
 	// Position and Tails are kept up by publishers, and so not in an image.
-	Position        int64  `json:"position"`
-	ActiveTermCount int32  `json:"active_term_count"`
-	Tails           []Tail `json:"tails"`
-	Connected       bool   `json:"connected"`
-	Revoked         bool   `json:"revoked"`
-	EndOfStream     *int64 `json:"end_of_stream,omitempty"` // nil while the stream goes on
-	Reason          string `json:"reason,omitempty"`        // the last that the driver recorded
+	Position        int64      `json:"position"`
+	ActiveTermCount int32      `json:"active_term_count"`
+	Tails           []TermTail `json:"tails"`
+	Connected       bool       `json:"connected"`
+	Revoked         bool       `json:"revoked"`
+	EndOfStream     *int64     `json:"end_of_stream,omitempty"` // nil while the stream goes on
+	Reason          string     `json:"reason,omitempty"`        // the last that the driver recorded
 }
 
-// Tail is how far one of a log's three terms has been claimed. The offset overshoots a full term.
-type Tail struct {
+// TermTail is how far one of a log's three terms has been claimed. The offset overshoots a full term.
+type TermTail struct {
 	TermID int32  `json:"term_id"`
 	Offset uint32 `json:"offset"`
 }
@@ -64,7 +64,7 @@ func ReadLogFile(path string) (*LogFile, error) {
 	}
 	for i := range logbuf.Partitions {
 		raw := l.RawTail(i)
-		f.Tails = append(f.Tails, Tail{int32(raw >> 32), uint32(raw)})
+		f.Tails = append(f.Tails, TermTail{int32(raw >> 32), uint32(raw)})
 	}
 	if end := l.EndOfStream(); end != logbuf.NoEndOfStream {
 		f.EndOfStream = &end

@@ -105,9 +105,6 @@ func (c Counter) OwnerID() int64 { return c.Record().LoadInt64(OwnerOffset) }
 // ReferenceID returns the id of a related resource, such as the image of a subscriber position.
 func (c Counter) ReferenceID() int64 { return c.Record().LoadInt64(ReferenceOffset) }
 
-// SetReferenceID changes the reference id.
-func (c Counter) SetReferenceID(id int64) { c.Record().StoreInt64(ReferenceOffset, id) }
-
 // SetReceiver notes, in a TypeSenderLimit counter, the remote receiver that sets the limit and the position that
 // it reported. The zero address means that there is none. The caller must be the counter's only writer.
 func (c Counter) SetReceiver(addr netip.AddrPort, position int64) {

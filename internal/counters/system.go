@@ -108,8 +108,8 @@ var systemLabels = [systemCount]string{
 	ResourceProxyFails:         "Failed offers to NativeResourceAgentProxy",
 }
 
-// ControlProtocol is the version of the commands and events, packed as major<<16 | minor<<8 | patch.
-const ControlProtocol = 1 << 16
+// controlProtocol is the version of the commands and events, packed as major<<16 | minor<<8 | patch.
+const controlProtocol = 1 << 16
 
 // System holds the driver-wide counters, indexed by SystemID.
 type System [systemCount]Counter
@@ -132,7 +132,7 @@ func (a *Allocator) AllocateSystem() (*System, error) {
 		}
 	}
 	system[SoftwareVersion].Set(version.Packed)
-	system[ControlProtocolVersion].Set(ControlProtocol)
+	system[ControlProtocolVersion].Set(controlProtocol)
 	return &system, nil
 }
 

@@ -43,7 +43,7 @@ var (
 func (r Range) Parse(s string) (n int64, err error) {
 	switch r.Kind {
 	case Size:
-		n, err = ParseSize(s)
+		n, err = parseSize(s)
 	case Duration:
 		var d time.Duration
 		d, err = ParseDuration(s)

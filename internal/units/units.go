@@ -34,8 +34,8 @@ var durationUnits = map[string]int64{
 	"": 1, "ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9, "sec": 1e9,
 }
 
-// ParseSize reads a count of bytes. Every multiple is a power of 1024.
-func ParseSize(s string) (int64, error) {
+// parseSize reads a count of bytes. Every multiple is a power of 1024.
+func parseSize(s string) (int64, error) {
 	n, ok := scaled(s, sizeUnits)
 	if !ok {
 		return 0, errSize

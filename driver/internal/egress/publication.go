@@ -1,6 +1,8 @@
 package egress
 
 import (
+	"math"
+
 	"github.com/aeron/aeron/driver/internal/clients"
 	"github.com/aeron/aeron/driver/internal/flow"
 	"github.com/aeron/aeron/driver/internal/netpub"
@@ -136,6 +138,15 @@ func (p *publication) Delivered() bool {
 	}
 	// A spy that stands before the last padding keeps the sender from lingering.
 	return p.spies.Holding() > 0 && p.Log.EndOfStream() != logbuf.NoEndOfStream && p.Missing() == 0
+}
+
+// SlowestSpy implements [pubs.Carrier].
+func (p *publication) SlowestSpy() (position int64, ok bool) {
+	position = math.MaxInt64
+	for _, spy := range p.spies.Positions() {
+		position, ok = min(position, spy.Get()), true
+	}
+	return position, ok
 }
 
 func (p *publication) linger() {

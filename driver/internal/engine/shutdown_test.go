@@ -7,6 +7,7 @@ import (
 
 	"github.com/aeron/aeron/driver/internal/pubs"
 	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/wire"
 )
 
@@ -33,4 +34,36 @@ func TestShutdownReportsWhatASilentReceiverNeverGot(t *testing.T) {
 			t.Errorf("with farewell=%t, Close returned %v", farewell, err)
 		}
 	}
+}
+
+func TestShutdownWaitsForTheSpyOfAnUnconnectedPublication(t *testing.T) {
+	const channel = "aeron:udp?endpoint=127.0.0.1:9|interface=127.0.0.1:4000"
+	r := newRig(t, settings.Config{})
+	p := r.do(pub(channel, 1))
+	r.do(sub("aeron-spy:"+channel, 1))
+	spy := r.counter(r.images(command.OnAvailableImage)[0].CounterID)
+	log, socket := r.open(p.LogPath), r.network.bound[4000]
+	status := wire.Status{Stream: wire.Stream{SessionID: p.SessionID, StreamID: 1}, TermID: log.InitialTermID(), Window: 4096}
+	socket.hear(status.Append(nil))
+	r.settle()
+	reserve(log, 64)
+	log.Mapping().Bytes().StoreInt64(0, int64(wire.TypeData)<<48|64)
+	status.EndOfStream = true
+	socket.hear(status.Append(nil))
+	r.settle()
+	equal(t, "connected", log.Connected(), false)
+
+	_, drained := r.engine.conductor.Shutdown()
+	done := func() bool {
+		r.pass(time.Second)
+		select {
+		case <-drained:
+			return true
+		default:
+			return false
+		}
+	}
+	equal(t, "drained before the spy has read", done(), false)
+	spy.Set(64)
+	equal(t, "drained after it has", done(), true) // and the rig checks that the stop reports nothing
 }

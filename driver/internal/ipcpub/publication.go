@@ -136,6 +136,9 @@ func (p *Publication) End(how clients.Ending) {
 // Delivered implements [pubs.Carrier].
 func (p *Publication) Delivered() bool { return p.finishDraining() || p.Missing() == 0 }
 
+// SlowestSpy implements [pubs.Carrier]. Only UDP publications have spies.
+func (p *Publication) SlowestSpy() (position int64, ok bool) { return 0, false }
+
 // finishDraining ends a stream that has been read to its end, and reports
 // whether the draining is over.
 func (p *Publication) finishDraining() bool {

@@ -27,6 +27,8 @@ type Carrier interface {
 	End(clients.Ending)
 	// Delivered reports, after End, whether nothing is left to wait for.
 	Delivered() bool
+	// SlowestSpy returns the lowest position of a spy, if there is one.
+	SlowestSpy() (position int64, ok bool)
 }
 
 // Publication is a log that clients publish to.
@@ -55,6 +57,7 @@ type Publication struct {
 	failures   int
 	ended      bool
 	owed       bool // it had a subscriber when the driver began to shut down
+	owedSpies  bool // it had only spies then
 }
 
 // Stream names the publication in its counters.
@@ -155,17 +158,30 @@ func (p *Publication) Free() {
 
 // Missing returns how many bytes some consumer has yet to get. Padding after the
 // last message does not count: a subscriber has no reason to poll for it.
-func (p *Publication) Missing() int64 {
+func (p *Publication) Missing() int64 { return p.after(p.Flow.Delivered()) }
+
+// unspied returns how many bytes some spy has yet to read.
+func (p *Publication) unspied() int64 {
+	if position, ok := p.Carrier.SlowestSpy(); ok {
+		return p.after(position)
+	}
+	return 0
+}
+
+func (p *Publication) after(position int64) int64 {
 	end := p.Log.ProducerPosition()
-	return max(0, end-p.Log.PastPadding(p.Flow.Delivered(), end))
+	return max(0, end-p.Log.PastPadding(position, end))
 }
 
 // shortfall describes what a shutdown has not delivered of the publication.
 func (p *Publication) shortfall() error {
-	if !p.owed {
-		return nil
+	var missing int64
+	if p.owed {
+		missing = p.Missing()
+	} else if p.owedSpies {
+		missing = p.unspied()
 	}
-	if missing := p.Missing(); missing > 0 {
+	if missing > 0 {
 		return fmt.Errorf("%d bytes of stream %d, session %d, on %s", missing, p.session.StreamID, p.session.ID, p.Params.Text)
 	}
 	return nil

@@ -92,8 +92,11 @@ func (r *Registry) unlist(p *Publication) {
 // Shutdown ends every publication, so that what it has accepted drains.
 func (r *Registry) Shutdown() {
 	for p := range r.all.Backward() {
-		if (p.Log.Connected() || p.CutOff.Load()) && !p.Log.Revoked() {
-			p.owed = true
+		if !p.Log.Revoked() {
+			p.owed = p.Log.Connected() || p.CutOff.Load()
+			p.owedSpies = !p.owed && p.unspied() > 0
+		}
+		if p.owed || p.owedSpies {
 			r.owing.Add(p)
 		}
 		p.end(clients.Closed)
@@ -103,7 +106,7 @@ func (r *Registry) Shutdown() {
 // Drained reports whether Shutdown has nothing left to wait for.
 func (r *Registry) Drained() bool {
 	for p := range r.owing.Backward() {
-		if !p.Carrier.Delivered() {
+		if p.owed && !p.Carrier.Delivered() || p.owedSpies && p.unspied() > 0 {
 			return false
 		}
 		r.owing.Remove(p)

@@ -67,19 +67,22 @@ func (p *publication) WaitConnected(ctx context.Context) error {
 
 // Flush waits until the receivers have all that was published before the call:
 // until local subscribers have read it, and remote drivers have confirmed it.
-// It fails with [ErrNotConnected] if they have gone without it.
+// It fails with [ErrNotConnected] if they have gone without it. If they
+// have come back at a later position, it fails once with a [GapError].
 //
 // Upstream's driver does not tell what remote drivers have confirmed. There,
 // Flush waits only until the data has been sent.
 func (p *publication) Flush(ctx context.Context) error {
-	target := p.Position()
+	target, known := p.Position(), p.record.KnownMissed.Load()
 	var (
 		delivered int64
+		missed    int64
 		rising    bool
 		stopped   error
 	)
 	try := func() bool {
 		delivered, rising = p.record.Delivered()
+		missed = p.log().Missed()
 		delivered = p.log().PastPadding(delivered, target) // nobody need wait for that to be read
 		stopped = p.Err()                                  // afterwards, for the log of a stopped publication means nothing
 		return stopped != nil || delivered >= target || !rising
@@ -91,6 +94,9 @@ func (p *publication) Flush(ctx context.Context) error {
 	switch {
 	case stopped != nil:
 		return stopped
+	case delivered >= target && missed > known:
+		p.record.KnownMissed.CompareAndSwap(known, missed)
+		return &GapError{SessionID: p.log().SessionID(), Bytes: missed - known}
 	case delivered >= target:
 		return nil
 	case err != nil:

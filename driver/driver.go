@@ -94,7 +94,8 @@ func (d *Driver) Err() error { return d.engine.Err() }
 // Shutdown ends every publication, waits until its messages have reached the
 // subscribers or remote drivers that it has, and stops the driver. If ctx ends
 // first, the driver stops all the same, and the error wraps [ErrUndelivered].
-// So it does if a remote driver has fallen silent without all of them.
+// So it does if a remote driver has fallen silent without all of them, or has
+// rejoined past some that no other had.
 // Later calls wait for the first, and return its result.
 func (d *Driver) Shutdown(ctx context.Context) error { return d.engine.Shutdown(ctx) }
 

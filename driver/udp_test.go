@@ -13,6 +13,7 @@ import (
 	"github.com/aeron/aeron/aerontest"
 	"github.com/aeron/aeron/driver"
 	"github.com/aeron/aeron/internal/testenv"
+	"github.com/aeron/aeron/internal/wire"
 )
 
 func TestTakenPortIsRefusedUntilItIsFree(t *testing.T) {
@@ -147,5 +148,52 @@ func TestTimestampsAreWrittenWhereAsked(t *testing.T) {
 	}
 	if rest := string(m.Data[16:]); rest != "kept" {
 		t.Errorf("the rest of the message is %q", rest)
+	}
+}
+
+func TestFlushAndCloseReportWhatARejoinSkipped(t *testing.T) {
+	d, ctx := launch(t, driver.Config{ConnectionTimeout: time.Minute}), patient(t)
+	peer := must(net.ListenPacket("udp", "127.0.0.1:0"))
+	t.Cleanup(func() { peer.Close() })
+	check(t, peer.SetDeadline(time.Now().Add(time.Minute)))
+	client, channel := connect(t, d), "aeron:udp?endpoint="+peer.LocalAddr().String()
+	pub := must(client.AddPublication(ctx, channel, 1))
+
+	var sender net.Addr
+	await := func(wanted func([]byte) bool) {
+		for b := make([]byte, 2048); ; {
+			n, from, err := peer.ReadFrom(b)
+			check(t, err)
+			if sender = from; wanted(b[:n]) {
+				return
+			}
+		}
+	}
+	status := wire.Status{Stream: wire.Stream{SessionID: pub.SessionID(), StreamID: 1}, ReceiverID: wire.ExactReceiverID(1), Window: 4096}
+	join := func(position int32) {
+		await(func(b []byte) bool {
+			setup, ok := wire.ParseSetup(b)
+			status.TermID, status.TermOffset = setup.TermID, setup.TermOffset
+			return ok && setup.TermOffset == position
+		})
+		must(peer.WriteTo(status.Append(nil), sender))
+	}
+	join(0)
+	must(pub.Send(ctx, []byte("lost")))
+	await(func(b []byte) bool { return strings.Contains(string(b), "lost") })
+	time.Sleep(400 * time.Millisecond) // an image falls silent before it ends
+	request := status
+	request.WantsSetup = true
+	must(peer.WriteTo(request.Append(nil), sender))
+	join(64)
+
+	err := pub.Flush(ctx)
+	if gap, ok := errors.AsType[*aeron.GapError](err); !ok || gap.Bytes != 64 {
+		t.Errorf("Flush returned %v", err)
+	}
+	check(t, pub.Flush(ctx))
+	check(t, must(client.AddPublication(ctx, channel, 1)).Flush(ctx))
+	if err := d.Close(); !errors.Is(err, driver.ErrUndelivered) || !strings.Contains(err.Error(), "64 bytes") {
+		t.Errorf("Close returned %v", err)
 	}
 }

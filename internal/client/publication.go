@@ -28,6 +28,9 @@ type Publication struct {
 	sleeper   Sleeper
 	final     atomic.Int64 // the position when it stopped
 	complaint atomic.Pointer[string]
+
+	// KnownMissed is how much of the log's Missed is no news to the program.
+	KnownMissed atomic.Int64
 }
 
 // AddPublication asks for a publication, to be recorded in p. sleeper is
@@ -51,6 +54,7 @@ func (c *Conductor) AddPublication(p *Publication, exclusive bool, channel strin
 		}
 		p.Writer, p.ID, p.LimitID, p.StatusID = logbuf.NewWriter(cfg), e.CorrelationID, e.CounterID, e.StatusCounterID
 		p.c, p.logID, p.sleeper = c, e.RegistrationID, sleeper
+		p.KnownMissed.Store(l.Missed())
 		c.publications[p.ID] = p
 		return nil
 	})

@@ -284,6 +284,17 @@ func (l *Log) SetCeiling(position int64) { l.store64(offCeiling, position) }
 // reached. Wake the [Log.Writers] afterwards.
 func (l *Log) SetDelivered(position int64) { l.store64(offDelivered, position) }
 
+// Missed returns how many bytes before the delivered position no receiver confirmed.
+func (l *Log) Missed() int64 {
+	if !l.extended {
+		return 0
+	}
+	return l.load64(offMissed)
+}
+
+// SetMissed records that. Do so before the delivered position passes them.
+func (l *Log) SetMissed(bytes int64) { l.store64(offMissed, bytes) }
+
 // Readers are those who sleep until there is data.
 func (l *Log) Readers() *Waiters { return &l.readers }
 

@@ -47,6 +47,7 @@ const (
 	offCleaner          = 2176
 	offBlank            = 2184
 	offDelivered        = 2304
+	offMissed           = 2312
 	offReaders          = 2432
 	offWriters          = offReaders + waitersLength
 

@@ -43,6 +43,7 @@ type Control struct {
 	live, tracked int
 	limit         int64
 	delivered     int64
+	coverage      coverage
 	nakAt         clock.Mono
 	expiry        clock.Mono // no receiver times out before this
 	holdUntil     clock.Mono // while set, the limit waits for a receiver that has asked to join
@@ -53,7 +54,10 @@ type Control struct {
 // New returns the control of a publication that starts at position. A receiver counts as live for
 // liveTimeout after each status message.
 func New(c Config, position int64, liveTimeout time.Duration) *Control {
-	return &Control{config: c, liveTimeout: liveTimeout, limit: position, delivered: position, expiry: clock.Never}
+	return &Control{
+		config: c, liveTimeout: liveTimeout, limit: position, delivered: position, expiry: clock.Never,
+		coverage: coverage{settled: position, offered: position},
+	}
 }
 
 // Limit returns the position up to which data may be sent.
@@ -93,14 +97,19 @@ func (c *Control) OnStatus(s wire.Status, position, sent int64, from netip.AddrP
 		if s.EndOfStream || len(c.receivers) == MaxReceivers {
 			return
 		}
-		c.receivers = append(c.receivers, Receiver{id: s.ReceiverID})
+		c.receivers = append(c.receivers, Receiver{id: s.ReceiverID, joining: true})
 		r = &c.receivers[len(c.receivers)-1]
+	}
+	if r.joining {
+		r.joining, r.from = false, min(position, c.coverage.offered)
 	}
 	r.Addr, r.heardAt, r.live = from, now, true
 	r.report(s, position, sent, c.nakAt)
 	if s.EndOfStream {
 		c.update()
-		c.Remove(s.ReceiverID)
+		if c.Remove(s.ReceiverID); len(c.receivers) == 0 {
+			c.coverage.forsaken = true
+		}
 		return
 	}
 	if !r.tracked && c.eligible(s.GroupTag) {
@@ -120,8 +129,12 @@ func (c *Control) OnNAK(now clock.Mono) { c.nakAt = now }
 // pace, the limit stays where it is meanwhile, so that the stream does not run away from it. One that
 // cannot make an image asks without end, so nobody is waited for in vain twice.
 func (c *Control) OnJoinRequest(s wire.Status, now clock.Mono) {
-	if r := c.find(s.ReceiverID); r != nil && r.tracked {
-		return
+	if r := c.find(s.ReceiverID); r != nil {
+		// An image falls silent before it ends, so a request amid reports is not for a new one.
+		r.joining = r.joining || now.Sub(r.heardAt) >= settleTime
+		if r.tracked {
+			return
+		}
 	}
 	if c.eligible(s.GroupTag) && c.tracked > 0 && c.holdUntil == 0 && !slices.Contains(c.absent, s.ReceiverID) {
 		c.holdUntil, c.joiner = now.Add(c.config.ReceiverTimeout), s.ReceiverID
@@ -178,6 +191,7 @@ func (c *Control) update() {
 	}
 	if len(c.receivers) > 0 {
 		c.delivered = max(c.delivered, c.lowest(func(r *Receiver) int64 { return r.has }))
+		c.coverage.settle(c.receivers, c.delivered)
 	}
 	switch {
 	case c.holdUntil != 0:

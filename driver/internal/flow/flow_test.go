@@ -180,3 +180,34 @@ func TestReceiverThatCannotJoinHoldsTheGroupOnce(t *testing.T) {
 	second(4)
 	s.expect(position-100+window, true)
 }
+
+func TestDataBetweenImagesIsMissed(t *testing.T) {
+	const first, second = 1, 2
+	join := func(s *story, id int64) {
+		s.OnJoinRequest(wire.Status{ReceiverID: id}, s.now)
+		s.OnSetup(500)
+		s.hear(id, 700)
+	}
+	for name, c := range map[string]struct {
+		play func(*story)
+		want int64
+	}{
+		"slow restart":       {func(s *story) { s.pass(timeout); join(s, second) }, 400},
+		"quick restart":      {func(s *story) { s.pass(timeout / 2); join(s, second); s.pass(timeout / 2) }, 400},
+		"rejoin":             {func(s *story) { s.pass(time.Second); join(s, first) }, 400},
+		"stray request":      {func(s *story) { join(s, first) }, 0},
+		"image that lasted":  {func(s *story) { s.pass(timeout); s.hear(first, 700) }, 0},
+		"latecomer":          {func(s *story) { join(s, second); s.hear(first, 700) }, 0},
+		"relay":              {func(s *story) { join(s, second); s.hear(first, 500); s.Remove(first) }, 0},
+		"farewell":           {func(s *story) { s.hear(first, 100, leaving); join(s, second) }, 0},
+		"read by spies only": {func(s *story) { s.pass(timeout); s.Excuse(500); join(s, second) }, 0},
+	} {
+		for _, strategy := range []Strategy{Max, Min} {
+			s := newStory(t, Config{Strategy: strategy})
+			s.hear(first, 100)
+			if c.play(s); s.Delivered() != 700 || s.Missed() != c.want {
+				t.Errorf("%s, strategy %d: delivered %d and missed %d, want 700 and %d", name, strategy, s.Delivered(), s.Missed(), c.want)
+			}
+		}
+	}
+}

@@ -19,7 +19,8 @@ type Receiver struct {
 	position int64 // as last reported
 	edge     int64 // the position that it has room up to
 	window   int64 // the largest that it has offered
-	has      int64 // it has all the data before this position
+	from     int64 // its image starts here, or earlier
+	has      int64 // it has all the data from there to this position
 
 	// All before mark had been sent by markAt.
 	mark   int64
@@ -28,6 +29,7 @@ type Receiver struct {
 	heardAt clock.Mono
 	live    bool // counts as a connection
 	tracked bool // sets the pace, under Min and Tagged
+	joining bool // its next report is the first of an image
 }
 
 // Consumed returns about how far the receiver's slowest subscriber has read.

@@ -69,6 +69,7 @@ func (p *Publication) sendSetup(now clock.Mono) {
 		TermLength: int32(l.TermLength()), MTU: int32(l.MTU()), TTL: c.TTL,
 		WantsResponse: c.WantsResponse, Group: c.Group,
 	}.Append(p.scratch()), now)
+	p.flow.OnSetup(p.position)
 	p.setupAsked = p.setupAsked && !p.flow.Live()
 	p.setupSentAt, p.setupAt = now, agent.Coarse(now, p.setupInterval)
 	p.setupInterval = min(2*p.setupInterval, setupInterval)

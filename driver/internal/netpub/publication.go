@@ -177,6 +177,7 @@ func (p *Publication) followSpies(now clock.Mono) bool {
 	}
 	p.log.SetDelivered(fastest)
 	p.delivered = fastest
+	p.flow.Excuse(fastest)
 	p.config.Counters.SenderLimit.ProposeMax(fastest)
 	p.moveTo(fastest, now)
 	return true

@@ -116,6 +116,7 @@ func (p *Publication) publishReceivers(now clock.Mono) {
 	}
 	if delivered := p.flow.Delivered(); delivered > p.delivered {
 		p.delivered = delivered
+		p.log.SetMissed(p.flow.Missed())
 		p.log.SetDelivered(delivered)
 		p.log.Writers().WakeAt(delivered, p.env.Ringer)
 		if delivered == p.position {

@@ -177,7 +177,7 @@ func (p *Publication) after(position int64) int64 {
 func (p *Publication) shortfall() error {
 	var missing int64
 	if p.owed {
-		missing = p.Missing()
+		missing = p.Missing() + p.Log.Missed()
 	} else if p.owedSpies {
 		missing = p.unspied()
 	}

@@ -93,3 +93,17 @@ func TestSlowConsumerOfACastLosesNothing(t *testing.T) {
 		t.Fatalf("joined %d times", slow.joins)
 	}
 }
+
+func TestDataSentToADeadDriverCountsAsMissed(t *testing.T) {
+	s := newCase(t, unicast, 2, 0, "aeron:udp?endpoint=10.0.0.2:4000")
+	p, h := s.publisher, s.hosts[1]
+	h.kill()
+	h.start()
+	s.subscribers[1], p.quota = nil, 3
+	s.run(10 * time.Millisecond)
+	s.subscribers[1] = s.ledger.subscribe(h, s.channel())
+	s.await("the sender is done", func() bool { return p.consumers.Delivered() == p.end() })
+	if missed := p.writer.Log().Missed(); missed != 3*1408 {
+		t.Fatalf("%d of %d bytes count as missed", missed, p.end())
+	}
+}

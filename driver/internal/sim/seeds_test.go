@@ -236,6 +236,9 @@ func (s *story) heal() {
 	if s.whole && !s.everyone(func(sub *subscriber) bool { return sub.joins == 1 }) {
 		s.Fatal("a subscriber had to join again, though nobody was away for long")
 	}
+	if missed := p.writer.Log().Missed(); s.whole && missed > 0 {
+		s.Fatalf("%d bytes count as missed, though nobody was away for long", missed)
+	}
 }
 
 // end closes the publication with data still to send, and then the rest.

@@ -135,6 +135,7 @@ func (c Unsubscribe) apply(r *Receiver) {
 	s := e.stream(c.StreamID)
 	if s.interests--; s.interests == 0 {
 		clear(s.barred)
+		s.barOrder = nil
 	}
 	for m := range s.images.All() {
 		if !e.wants(m.stream) {

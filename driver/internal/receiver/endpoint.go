@@ -23,6 +23,9 @@ const (
 	// maxStrangers bounds both the sessions without an image that an endpoint remembers, and the
 	// setups that await the conductor.
 	maxStrangers = 4096
+
+	// maxBarred is how many sessions of a stream are kept from rejoining. The oldest is forgotten first.
+	maxBarred = 4096
 )
 
 var errTooManySessions = fmt.Errorf("a new session was ignored: the session limit of %d that are not yet set up was reached", maxStrangers)
@@ -50,6 +53,15 @@ type stream struct {
 	interests int
 	images    roster.Set[*image]
 	barred    map[int32]struct{} // sessions that may not rejoin
+	barOrder  []int32            // the same, oldest first
+}
+
+func (s *stream) bar(sessionID int32) {
+	if len(s.barOrder) == maxBarred {
+		delete(s.barred, s.barOrder[0])
+		s.barOrder = s.barOrder[1:]
+	}
+	s.barred[sessionID], s.barOrder = struct{}{}, append(s.barOrder, sessionID)
 }
 
 // hold keeps an endpoint from dealing with a session again too soon.
@@ -174,7 +186,7 @@ func (e *endpoint) onDraining(m *image) {
 func (e *endpoint) onEnded(m *image) {
 	s := e.stream(m.stream.StreamID)
 	if e.current[m.stream] == m && !m.rejoin && !m.EndOfStream() {
-		s.barred[m.stream.SessionID] = struct{}{}
+		s.bar(m.stream.SessionID)
 	}
 	e.retire(m)
 	if e.retired[m.stream] == m {

@@ -194,6 +194,19 @@ func TestSilentSessionRejoinsOnlyIfAllowed(t *testing.T) {
 	}
 }
 
+func TestOnlyTheLatestSessionsStayBarred(t *testing.T) {
+	r := newRig(t).connect(func(c *netimage.Config) { c.Rejoin = false })
+	r.run(12 * time.Second)
+	s := r.endpoints[endpointID].streams[ours.StreamID]
+	for i := range int32(maxBarred) {
+		expect(t, "wanted", r.endpoints[endpointID].wants(ours), false)
+		s.bar(ours.SessionID + 1 + i)
+	}
+	expect(t, "barred", len(s.barred), maxBarred)
+	r.send(setup.Append(nil))
+	expect(t, "wanted again", len(r.events), 2)
+}
+
 func TestRejectedImageSendsErrorsAndIgnoresData(t *testing.T) {
 	r := newRig(t).connect()
 	r.Do(Reject{ID: 2, Reason: "no thanks"})

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/aeron/aeron/driver/internal/resource"
 	"github.com/aeron/aeron/driver/internal/task"
@@ -82,24 +84,31 @@ func (g *Counters) Free(e *Env) {
 	g.held = nil
 }
 
+// overflowInterval is the least time between two lines about errors that the log has no room for.
+const overflowInterval = 10 * time.Second
+
 // Errors is the way to the driver's error log, for any goroutine.
 type Errors struct {
 	Clock    clock.Clock
 	CnC      *cnc.Owned
 	Settings *settings.Resolved
 
-	seen sync.Map // the texts in the log, which bounds them
+	seen       sync.Map     // the texts in the log, which bounds them
+	quietUntil atomic.Int64 // a clock.Mono, for the errors that are not
 }
 
 // Report counts and records err, and passes its first occurrence to the logger.
+// Once the log is full, repeats cannot be told apart, and the logger gets a sample.
 func (e *Errors) Report(err error) {
 	// Programs written for upstream's C driver know an entry by this beginning.
 	code := command.CodeOf(err)
 	text := fmt.Sprintf("(-%d) %s, see message: %v", code, code, err)
-	if e.CnC.RecordError(e.Clock.Now().WallMs, text) {
-		if _, again := e.seen.LoadOrStore(text, nil); again {
-			return
+	now := e.Clock.Now()
+	if e.CnC.RecordError(now.WallMs, text) {
+		if _, again := e.seen.LoadOrStore(text, nil); !again {
+			e.Settings.Logger.Error(err.Error(), "code", code.String())
 		}
+	} else if until := e.quietUntil.Load(); int64(now.Mono) >= until && e.quietUntil.CompareAndSwap(until, int64(now.Mono.Add(overflowInterval))) {
+		e.Settings.Logger.Error(err.Error(), "code", code.String(), "note", "the error log is full, so other new errors are only counted for "+overflowInterval.String())
 	}
-	e.Settings.Logger.Error(err.Error(), "code", code.String())
 }

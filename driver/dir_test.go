@@ -4,12 +4,14 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/aeron/aeron/driver"
 	"github.com/aeron/aeron/internal/cnc"
+	"github.com/aeron/aeron/internal/shm"
 )
 
 func TestSecondDriverHarmsNothing(t *testing.T) {
@@ -89,4 +91,16 @@ func TestUpstreamDriverIsJudgedByItsHeartbeat(t *testing.T) {
 		t.Fatalf("beside a live driver, Launch returned %v", err)
 	}
 	launch(t, driver.Config{Dir: dir, DriverTimeout: 100 * time.Millisecond})
+}
+
+func TestSuccessorWaitsForADriverThatIsDeletingItsFiles(t *testing.T) {
+	dir := scratch(t)
+	lock := must(shm.Lock(filepath.Join(dir, "driver.lock"), 0o600))
+	defer time.AfterFunc(100*time.Millisecond, func() {
+		if runtime.GOOS != "windows" { // which cannot remove an open file
+			_, _ = os.Remove(lock.Name()), os.Remove(dir)
+		}
+		lock.Close()
+	}).Stop()
+	launch(t, driver.Config{Dir: dir, DriverTimeout: time.Hour})
 }

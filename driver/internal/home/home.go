@@ -60,10 +60,10 @@ func Claim(ctx context.Context, path string, s *settings.Resolved) (*Dir, error)
 	if d.group, err = lookUpGroup(s.Group); err != nil {
 		return nil, err
 	}
-	if err := d.make(s); err != nil {
-		return nil, err
+	if err = d.enter(ctx, s); errors.Is(err, fs.ErrNotExist) {
+		err = d.enter(ctx, s) // a driver that was stopping has removed the directory
 	}
-	if err := d.takeLock(ctx, s.DriverTimeout); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if err := d.succeed(ctx, s); err != nil {
@@ -87,6 +87,13 @@ func lookUpGroup(name string) (int, error) {
 		return 0, err
 	}
 	return strconv.Atoi(group.Gid)
+}
+
+func (d *Dir) enter(ctx context.Context, s *settings.Resolved) error {
+	if err := d.make(s); err != nil {
+		return err
+	}
+	return d.takeLock(ctx, s.DriverTimeout)
 }
 
 func (d *Dir) make(s *settings.Resolved) error {
@@ -133,10 +140,11 @@ func (d *Dir) takeLock(ctx context.Context, patience time.Duration) (err error) 
 }
 
 // stopping reports whether the lock's holder has announced its stop, and only has files left to delete.
+// One without a cnc.dat may be starting instead, which soon shows.
 func (d *Dir) stopping() bool {
 	old, err := cnc.Open(d.path, false)
 	if err != nil {
-		return false
+		return errors.Is(err, fs.ErrNotExist)
 	}
 	defer old.Mapping.Unmap() //nolint:errcheck // Nothing was written.
 	return old.Heartbeat() == cnc.Stopped

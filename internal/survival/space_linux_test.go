@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,9 +15,12 @@ import (
 	"time"
 
 	"github.com/aeron/aeron"
+	"github.com/aeron/aeron/aerontest"
 	"github.com/aeron/aeron/driver"
 	"github.com/aeron/aeron/internal/cnc"
+	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/testenv"
+	"github.com/aeron/aeron/internal/wire"
 )
 
 // onSmallTmpfs runs the calling test again in a process whose /dev/shm has 64 MB,
@@ -59,6 +63,41 @@ func TestRequestAndReplyFitAContainer(t *testing.T) {
 		s.start("echo")
 		s.lap(s.pair(s.connect(), streamID, streamID+1))
 	}
+}
+
+func TestUDPRequestAndReplyFitAContainer(t *testing.T) {
+	if s := onSmallTmpfs(t); s != nil {
+		s.Channel = "aeron:udp?endpoint=" + aerontest.FreeAddress(t)
+		s.start("echo")
+		s.lap(s.pair(s.connect(), streamID, streamID+1))
+	}
+}
+
+func TestRemoteSendersLeaveSpaceForLocalStreams(t *testing.T) {
+	s := onSmallTmpfs(t)
+	if s == nil {
+		return
+	}
+	c, address := s.connect(), aerontest.FreeAddress(t)
+	sub, err := c.AddSubscription(s.ctx, "aeron:udp?endpoint="+address, streamID)
+	s.ok(err)
+	peer, err := net.Dial("udp", address)
+	s.ok(err)
+	defer peer.Close()
+	const sessions = 12 // of 6 MiB each
+	for session := range int32(sessions) {
+		_, err := peer.Write(wire.Setup{Stream: wire.Stream{SessionID: session, StreamID: streamID}, TermLength: 2 << 20, MTU: 1408}.Append(nil))
+		s.ok(err)
+	}
+	file, err := cnc.Open(s.Dir, false)
+	s.ok(err)
+	s.eventually(func() error {
+		if refused, _ := file.Counters.SystemValue(counters.Errors); sub.ImageCount()+int(refused) < sessions {
+			return errors.New("some setups are unanswered")
+		}
+		return nil
+	})
+	s.lap(s.pair(c, streamID, streamID))
 }
 
 func TestFullTmpfsRefusesTheAdd(t *testing.T) {

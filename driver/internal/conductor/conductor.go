@@ -106,6 +106,7 @@ func New(cfg Config) (*Conductor, error) {
 	c.ingress = &ingress.Registry{
 		Env: env, Clients: c.clients, Index: &c.index, Resolver: c.resolver, Opener: c.opener,
 		Ports: sockets.Range{Low: s.ReceiverPorts.Low, High: s.ReceiverPorts.High}, Loss: cfg.Loss, Send: cfg.ToReceiver,
+		Memory: ingress.ImageMemory(s, env.Logs.Dir.Path()),
 	}
 	c.egress = &egress.Registry{
 		Env: env, Pubs: c.pubs, Index: &c.index, Resolver: c.resolver, Opener: c.opener,

@@ -5,8 +5,24 @@ import (
 
 	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/shm"
 	"github.com/aeron/aeron/internal/wire"
 )
+
+// mostImageMemory caps the default limit on the bytes of all images.
+const mostImageMemory = 32 << 30
+
+// ImageMemory returns the limit on the bytes of all images in dir. By default
+// they leave half of its file system to local streams.
+func ImageMemory(s *settings.Resolved, dir string) int64 {
+	if s.MaxImageMemory > 0 {
+		return int64(s.MaxImageMemory)
+	}
+	if _, total, err := shm.FreeSpace(dir); err == nil && total > 0 { // not every file system has a size
+		return min(total/2, mostImageMemory)
+	}
+	return mostImageMemory
+}
 
 // budget is what remote senders have made the driver allocate.
 //
@@ -17,7 +33,7 @@ type budget struct {
 }
 
 // admit takes the room for an image on e, or says which limit forbids it.
-func (b *budget) admit(s *settings.Resolved, e *endpoint, setup wire.Setup) error {
+func (b *budget) admit(s *settings.Resolved, memory int64, e *endpoint, setup wire.Setup) error {
 	length := logbuf.FileLength(int(setup.TermLength), s.FilePageSize)
 	var cause string
 	switch {
@@ -27,8 +43,8 @@ func (b *budget) admit(s *settings.Resolved, e *endpoint, setup wire.Setup) erro
 		cause = fmt.Sprintf("the driver is at its limit of %d images (Config.MaxImages)", s.MaxImages)
 	case int(setup.TermLength) > s.MaxImageTermLength:
 		cause = fmt.Sprintf("its term length of %d is over the limit of %d (Config.MaxImageTermLength)", setup.TermLength, s.MaxImageTermLength)
-	case length > s.MaxImageMemory-b.bytes:
-		cause = fmt.Sprintf("its log would take the images past their limit of %d bytes (Config.MaxImageMemory)", s.MaxImageMemory)
+	case int64(b.bytes)+int64(length) > memory:
+		cause = fmt.Sprintf("its log would take the images past their limit of %d bytes (Config.MaxImageMemory)", memory)
 	case setup.MTU > e.window(setup):
 		cause = fmt.Sprintf("mtuLength=%d > initialWindowLength=%d; raise rcv-wnd, or lower the publication's mtu", setup.MTU, e.window(setup))
 	default:

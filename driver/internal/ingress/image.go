@@ -43,7 +43,7 @@ func (r *Registry) addImage(e *endpoint, w receiver.ImageWanted) {
 		}
 		r.Send(receiver.RefuseImage{Endpoint: e.ID, Stream: setup.Stream})
 	}
-	if err := r.budget.admit(env.Settings, e, setup); err != nil {
+	if err := r.budget.admit(env.Settings, r.Memory, e, setup); err != nil {
 		refuse(err)
 		return
 	}

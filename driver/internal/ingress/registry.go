@@ -29,6 +29,7 @@ type Registry struct {
 	Ports    sockets.Range
 	Loss     *lossreport.Writer
 	Send     func(receiver.Command)
+	Memory   int64 // see [ImageMemory]
 
 	endpoints       endpoints.Table[*endpoint]
 	lastTransportID int64

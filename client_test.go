@@ -10,6 +10,7 @@ import (
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/driver"
+	"github.com/aeron/aeron/internal/cnc"
 	"github.com/aeron/aeron/internal/testenv"
 )
 
@@ -126,4 +127,28 @@ func TestRunEndsWithItsFunction(t *testing.T) {
 	}), failure)
 	w.fails(kept.Err(), aeron.ErrClosed)
 	w.fails(aeron.Run(w.briefly(), aeron.Config{Dir: t.TempDir()}, nil), aeron.ErrNoDriver)
+}
+
+func TestPortZeroIsResolved(t *testing.T) {
+	w := newWorld(t)
+	c := w.connect()
+	sub, err := c.AddSubscription(w.ctx, "aeron:udp?endpoint=127.0.0.1:0", streamID)
+	w.ok(err)
+	pub, err := c.AddPublication(w.ctx, "aeron:udp?term-length=64k|endpoint="+sub.ResolvedEndpoint(), streamID)
+	w.ok(err)
+	w.send(pub, "hello")
+	w.expect(sub, "hello")
+	img := sub.ImageBySessionID(pub.SessionID())
+	w.eventually("its path is counted", func() bool { return img.ActiveTransportCount() == 1 })
+
+	file, err := cnc.Open(c.Dir(), false)
+	w.ok(err)
+	for id, want := range map[int32]string{
+		pub.LimitCounterID(): "pub-lmt", pub.StatusCounterID(): "snd-channel", sub.StatusCounterID(): "rcv-channel", img.PositionCounterID(): "sub-pos",
+	} {
+		if label := file.Counters.Label(id); !strings.HasPrefix(label, want) {
+			t.Errorf("counter %d is %q, not %s", id, label, want)
+		}
+	}
+	w.ok(file.Mapping.Unmap())
 }

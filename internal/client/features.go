@@ -29,8 +29,8 @@ var commandFeatures = map[command.Type]Feature{
 	command.NextSessionID:         {"asking for the next session id", 49},
 }
 
-// Supports returns an error if the driver lacks a command.
-func (c *Conductor) Supports(t command.Type) error { return c.Has(commandFeatures[t]) }
+// supports returns an error if the driver lacks a command.
+func (c *Conductor) supports(t command.Type) error { return c.Has(commandFeatures[t]) }
 
 // Has returns an error that wraps errors.ErrUnsupported if the driver lacks f.
 func (c *Conductor) Has(f Feature) error {

@@ -68,7 +68,7 @@ func (c *Conductor) request(cmd command.Command, accept func(*command.Event, clo
 	if err := c.Err(); err != nil {
 		return c.Failed(err)
 	}
-	if err := errors.Join(cmd.Validate(), c.Supports(cmd.Type)); err != nil {
+	if err := errors.Join(cmd.Validate(), c.supports(cmd.Type)); err != nil {
 		return c.Failed(err)
 	}
 	r := &Request{c: c, command: cmd, accept: accept, done: make(chan struct{})}

@@ -86,24 +86,24 @@ func FileLength(termLength, pageSize int) int {
 	return shm.Align(Partitions*termLength+MetadataLength, pageSize)
 }
 
-// CheckTermLength returns an error unless n is a valid term length.
-func CheckTermLength(n int) error {
+// checkTermLength returns an error unless n is a valid term length.
+func checkTermLength(n int) error {
 	if n < MinTermLength || n > MaxTermLength || n&(n-1) != 0 {
 		return fmt.Errorf("term length %d is not a power of two from 64k to 1g", n)
 	}
 	return nil
 }
 
-// CheckMTU returns an error unless n is a valid MTU.
-func CheckMTU(n int) error {
+// checkMTU returns an error unless n is a valid MTU.
+func checkMTU(n int) error {
 	if n < MinMTU || n > MaxMTU || n%FrameAlignment != 0 {
 		return fmt.Errorf("mtu %d is not a multiple of %d from %d to %d", n, FrameAlignment, MinMTU, MaxMTU)
 	}
 	return nil
 }
 
-// CheckPageSize returns an error unless n is a valid file page size.
-func CheckPageSize(n int) error {
+// checkPageSize returns an error unless n is a valid file page size.
+func checkPageSize(n int) error {
 	if n < MinPageSize || n > MaxPageSize || n&(n-1) != 0 {
 		return fmt.Errorf("page size %d is not a power of two from 4k to 1g", n)
 	}

@@ -95,7 +95,7 @@ func Open(path string, writable bool) (*Log, error) {
 }
 
 func checkShape(length, termLength, mtu, pageSize int) error {
-	if err := errors.Join(CheckTermLength(termLength), CheckMTU(mtu), CheckPageSize(pageSize)); err != nil {
+	if err := errors.Join(checkTermLength(termLength), checkMTU(mtu), checkPageSize(pageSize)); err != nil {
 		return err
 	}
 	if want := FileLength(termLength, pageSize); length != want {

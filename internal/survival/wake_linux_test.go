@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/internal/park"
 )
 
@@ -34,12 +35,17 @@ func TestNoWakeUpIsLost(t *testing.T) {
 	pub, err := c.AddExclusivePublication(s.ctx, ipc, streamID)
 	s.ok(err)
 	rng := rand.New(rand.NewPCG(1, 1))
+	var m aeron.Message
 	for i := range *wakeUps {
 		delay := time.Duration(rng.IntN([]int{4_000, 60_000, 120_000}[i/100%3]))
 		for start := time.Now(); time.Since(start) < delay; {
 		}
-		_, err := pub.Send(s.ctx, []byte(strconv.Itoa(i)))
-		s.ok(err)
-		s.expect(sub, strconv.Itoa(i))
+		ctx, cancel := context.WithTimeout(t.Context(), patience/4)
+		if _, err = pub.Send(ctx, []byte(strconv.Itoa(i))); err == nil {
+			err = sub.Receive(ctx, &m)
+		}
+		if cancel(); err != nil || string(m.Data) != strconv.Itoa(i) {
+			t.Fatalf("round trip %d gave %q: %v", i, m.Data, err)
+		}
 	}
 }

@@ -14,6 +14,8 @@ package idle
 
 import (
 	"time"
+
+	"github.com/aeron/aeron/internal/clock"
 )
 
 // Strategy waits between the turns of one duty cycle.
@@ -27,8 +29,13 @@ type Strategy interface {
 // core to itself.
 type Spin struct{}
 
-// Idle returns at once.
-func (Spin) Idle(int) {}
+// Idle lets some tens of nanoseconds pass if there was no work. A reader that
+// looks again sooner takes the cache line from a writer who has not finished.
+func (Spin) Idle(work int) {
+	if work <= 0 {
+		clock.Tick()
+	}
+}
 
 // Yield lets other goroutines and threads run, but never sleeps.
 type Yield struct{}

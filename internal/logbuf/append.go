@@ -78,7 +78,7 @@ func (w *Writer) OfferShared(msg []byte) (end int64, err error) {
 	case space > w.log.mtu:
 		return w.offerFragments(0, [][]byte{msg}, len(msg))
 	case w.exclusive:
-		f, end, err = w.reserve(space)
+		f, end, err = w.reserveToFill(space)
 	default:
 		f, end, err = w.reserveShared(space, 0)
 	}
@@ -129,7 +129,7 @@ func (w *Writer) offerFragments(reserved int64, parts [][]byte, left int) (int64
 		return 0, w.tooLong(left)
 	}
 	space := w.spaceFor(left)
-	f, end, err := w.reserve(space)
+	f, end, err := w.reserveToFill(space)
 	if err != nil {
 		return 0, err
 	}

@@ -47,6 +47,9 @@ func (l *Log) Unblock(position int64, abandoned bool) bool {
 // nextWritten returns the first frame after position that anybody has begun,
 // or tail. It returns position if a writer turns out to be at work in between.
 func (l *Log) nextWritten(position, tail int64) int64 {
+	if l.load32(offSelfCleaning) != 0 {
+		return tail // its one writer has begun nothing further, and what lies there may be an earlier lap's
+	}
 	first := l.at(position).load()
 	end := position + FrameAlignment
 	for end < tail && l.at(end).load().length() == 0 {

@@ -25,6 +25,8 @@ const (
 	// exclusive one also blanks this much ahead of itself, which doubles as a
 	// prefetch, so it must fit the first-level cache.
 	stride = 16 << 10
+	// longSpace is the size from which blanking a message costs more than the way round it.
+	longSpace = 768
 	// rotationTries bounds the term changes that one reservation sits through.
 	rotationTries = 8
 )
@@ -178,6 +180,24 @@ func (w *Writer) reserve(space int) (*header, int64, error) {
 		return w.reserveExclusive(at, space)
 	}
 	return w.open(at, space), w.start + int64(at.offset()+space), nil
+}
+
+// reserveToFill is reserve for a message that is written from end to end. If it
+// is long, its bytes are not blanked first.
+func (w *Writer) reserveToFill(space int) (*header, int64, error) {
+	at := place(w.tail.Load())
+	end := at.offset() + space
+	if needed := w.start + int64(end) + FrameAlignment; w.exclusive && space >= longSpace && needed > w.blank &&
+		end < w.log.TermLength() && w.belowLimit(at) && w.Err() == nil {
+		// Only the slack at its end, and the header after it.
+		*w.term.after(end - FrameAlignment), *w.term.after(end) = header{}, header{}
+		if !w.take(at, space) {
+			return w.reserveExclusive(at, space)
+		}
+		w.blank = needed
+		return w.open(at, space), needed - FrameAlignment, nil
+	}
+	return w.reserve(space)
 }
 
 // open begins the exclusive writer's frame at a place that it has taken.

@@ -215,8 +215,34 @@ func TestCeilingHoldsTheLimit(t *testing.T) {
 	}
 }
 
+// A long message is written over an earlier lap, none of which may show.
+func TestLongMessageLeavesNothingOld(t *testing.T) {
+	r := newRig(t, small(KindExclusive))
+	w, reader := r.writer(1), r.subscribe(1)
+	for n := 1000; w.Position() < 5*MinTermLength; n += 37 {
+		msg := strings.Repeat("\x40", n%5000+1000)
+		end := mustOffer(t, w, msg)
+		wantMessages(t, reader, msg)
+		last := r.Term(end - 1)[r.TermOffset(end-FrameAlignment):][:FrameAlignment]
+		if slack := last[(len(msg)-1)%FrameAlignment+1:]; slices.ContainsFunc(slack, func(b byte) bool { return b != 0 }) {
+			t.Fatalf("the frame ends in % x", slack)
+		}
+	}
+	f, _, err := w.reserveToFill(4096)
+	if err != nil {
+		t.Fatal(err)
+	}
+	*f = header{} // as if it had died before its first store
+	wantMessages(t, reader)
+	r.Unblock(reader.Position(), true)
+	if wantMessages(t, reader); reader.Position() != w.Position() {
+		t.Fatal("the hole was not padded whole")
+	}
+}
+
 func TestUnblock(t *testing.T) {
 	bothKinds(t, func(t *testing.T, p Params) {
+		p.ForeignPublisher = true // which has the log blanked far ahead, as a search for frames needs
 		r := newRig(t, p)
 		w, reader := r.writer(1), r.subscribe(1)
 		unblock := func(abandoned, want bool) {

@@ -26,7 +26,7 @@ func (s *Subscription) Receive(ctx context.Context, m *Message) error {
 		return err
 	}
 	if r := s.lone.Load(); r == nil || s.gaps.waiting.Load() {
-		if ok, err := s.take(m); ok || err != nil {
+		if ok, err := s.TryReceive(m); ok || err != nil {
 			return err
 		}
 	} else if ok, lost, _ := r.Take((*logbuf.Message)(m)); ok { // the wait finds a failure again
@@ -39,7 +39,7 @@ func (s *Subscription) Receive(ctx context.Context, m *Message) error {
 
 func (s *Subscription) receiveWhenReady(ctx context.Context, m *Message) (err error) {
 	try := func() (ok bool) {
-		ok, err = s.take(m)
+		ok, err = s.TryReceive(m)
 		return ok || err != nil
 	}
 	if err := s.data.Wait(ctx, try, s.arm); err != nil {
@@ -48,8 +48,10 @@ func (s *Subscription) receiveWhenReady(ctx context.Context, m *Message) (err er
 	return err
 }
 
-// take is Receive without the wait.
-func (s *Subscription) take(m *Message) (ok bool, err error) {
+// TryReceive is [Subscription.Receive] without the wait: it reports whether it
+// has put a message in m. It lets a reader finish a batch, such as by flushing
+// its output, before it blocks.
+func (s *Subscription) TryReceive(m *Message) (ok bool, err error) {
 	images := *s.images.Load()
 	if s.gaps.waiting.Load() && !errors.Is(s.Err(), ErrClosed) {
 		if gap := s.gaps.take(); gap != nil {
@@ -125,8 +127,3 @@ func (s *Subscription) Messages(ctx context.Context) iter.Seq2[Message, error] {
 		}
 	}
 }
-
-// TryReceive is [Subscription.Receive] without the wait: it reports whether it
-// has put a message in m. It lets a reader finish a batch, such as by flushing
-// its output, before it blocks.
-func (s *Subscription) TryReceive(m *Message) (bool, error) { return s.take(m) }

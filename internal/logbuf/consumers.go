@@ -4,14 +4,15 @@ import (
 	"math"
 	"runtime"
 
+	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/shm"
 )
 
 // A counter's record in the values section of cnc.dat. The link to the next
 // consumer lies in bytes that upstream leaves unused, off the value's cache line.
 const (
-	recordLength    = 128
-	offNextConsumer = 64
+	recordLength    = counters.ValueLength
+	offNextConsumer = counters.FlowOffset
 )
 
 // Consumers is the list of position counters that hold an extended log back:

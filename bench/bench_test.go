@@ -24,9 +24,9 @@ func TestReportComparesWithTheBestPeerRoundByRound(t *testing.T) {
 		goal goal
 		want string
 	}{
-		{rate.times(2), "| x | rate | Go 60/s (100%) | C 10/s (100%), Java 30/s (100%) | **2x** | 1 to 4.5 | ≥ 2x |"},
-		{rate.times(2.5), "| **2x** | 1 to 4.5 | ≥ 2.5x, **missed** |"},
-		{p50.times(1), "| **6x** | 0.4 to 10 | ≤ 1x, **missed** |"},
+		{rate.times(2), "| x | rate | Go 60/s (100%) | C 10/s (100%), Java 30/s (100%) | **2x** | 1 to 4.5 | near 2.75x (2), far 2x (1) | ≥ 2x |"},
+		{rate.times(2.5), "| ≥ 2.5x, **missed** |"},
+		{p50.times(1), "| **6x** | 0.4 to 10 | near 5.2x (2), far 6x (1) | ≤ 1x, **missed** |"},
 		{p50.atMost(60), "| ≤ 60 ns |"},
 		{p50.atMost(59), "| ≤ 59 ns, **missed** |"},
 	} {
@@ -35,6 +35,7 @@ func TestReportComparesWithTheBestPeerRoundByRound(t *testing.T) {
 		(&report{out: &text}).add(outcome{
 			cell{name: "group/x", sides: sides, goals: []goal{c.goal}},
 			[][]result{rounds(f, 40, 60, 90), rounds(f, 100, 10, 9), rounds(f, 40, 30, 20)},
+			[]distance{near, far, near},
 		})
 		if !strings.HasSuffix(text.String(), c.want+"\n") {
 			t.Errorf("got %s\nwant a row ending %s", text.String(), c.want)
@@ -44,8 +45,8 @@ func TestReportComparesWithTheBestPeerRoundByRound(t *testing.T) {
 
 func TestPlotIsWellFormedWithACurveForEachSide(t *testing.T) {
 	svg := drawPercentiles([]outcome{{
-		cell{name: "a<b", sides: []side{{label: "&"}, {label: "C"}}},
-		[][]result{rounds(p50, 0, 100), rounds(p50, 1e6)},
+		cell:   cell{name: "a<b", sides: []side{{label: "&"}, {label: "C"}}},
+		rounds: [][]result{rounds(p50, 0, 100), rounds(p50, 1e6)},
 	}})
 	var picture struct {
 		Curves []struct {

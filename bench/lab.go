@@ -117,7 +117,8 @@ func latencyResult(samples workload.Samples) result {
 type outcome struct {
 	cell
 
-	rounds [][]result // by side
+	rounds    [][]result // by side
+	distances []distance // by round
 }
 
 // unavailable is the reason why a cell cannot run here.
@@ -138,18 +139,39 @@ func (l *lab) measure(ctx context.Context, c cell) (outcome, error) {
 			return outcome{}, fmt.Errorf("%s: %w", s.label, err)
 		}
 	}
-	o := outcome{c, make([][]result, len(rigs))}
-	for round := range l.rounds {
-		for turn := range rigs {
-			i := (round + turn) % len(rigs)
-			r, err := rigs[i].quietTurn(ctx, l.length*time.Duration(max(c.stretch, 1)))
-			if err != nil {
-				return outcome{}, fmt.Errorf("%s: %w", c.sides[i].label, err)
-			}
+	o := outcome{cell: c, rounds: make([][]result, len(rigs))}
+	for spare := l.rounds; len(o.distances) < l.rounds; {
+		results, d, err := l.round(ctx, c, rigs, len(o.distances))
+		if err != nil {
+			return outcome{}, err
+		}
+		if d == moved && spare > 0 {
+			spare--
+			continue
+		}
+		o.distances = append(o.distances, d)
+		for i, r := range results {
 			o.rounds[i] = append(o.rounds[i], r)
 		}
 	}
 	return o, nil
+}
+
+// round gives each side a turn, starting with another side each time.
+func (l *lab) round(ctx context.Context, c cell, rigs []*rig, number int) ([]result, distance, error) {
+	results := make([]result, len(rigs))
+	during, err := measureDistance()
+	for turn := 0; turn < len(rigs) && err == nil; turn++ {
+		i := (number + turn) % len(rigs)
+		if results[i], err = rigs[i].quietTurn(ctx, l.length*time.Duration(max(c.stretch, 1))); err != nil {
+			return nil, moved, fmt.Errorf("%s: %w", c.sides[i].label, err)
+		}
+		var after distance
+		if after, err = measureDistance(); after != during {
+			during = moved
+		}
+	}
+	return results, during, err
 }
 
 func (l *lab) missing(s side) string {

@@ -83,13 +83,13 @@ func (r *report) row(name string, columns ...string) {
 	group, name, _ := strings.Cut(name, "/")
 	if group != r.group {
 		r.group = group
-		fmt.Fprintf(r.out, "\n| %s/ | Figure | Measured | Against | Ratio to the best | Spread | Goal |\n|---|---|---|---|---|---|---|\n", group)
+		fmt.Fprintf(r.out, "\n| %s/ | Figure | Measured | Against | Ratio to the best | Spread | By distance | Goal |\n|---|---|---|---|---|---|---|---|\n", group)
 	}
 	fmt.Fprintf(r.out, "| %s | %s |\n", name, strings.Join(columns, " | "))
 }
 
 func (r *report) note(c cell, text string) {
-	r.row(c.name, "", strings.Join(strings.Fields(text), " "), "", "", "", "")
+	r.row(c.name, "", strings.Join(strings.Fields(text), " "), "", "", "", "", "")
 }
 
 func (r *report) add(o outcome) {
@@ -107,15 +107,33 @@ func (r *report) add(o outcome) {
 		}
 		value := median(o.values(0, g.figure))
 		ratio, spread, verdict := "", "", g.judge(value, g.ratio)
+		split := o.byDistance(o.values(0, g.figure), g.figure.format)
 		if ratios := o.ratios(g.figure); ratios != nil {
-			ratio = "**" + workload.ThreeDigits(median(ratios)) + "x**"
+			ratio = "**" + formatRatio(median(ratios)) + "**"
 			spread = workload.ThreeDigits(slices.Min(ratios)) + " to " + workload.ThreeDigits(slices.Max(ratios))
-			verdict = g.judge(value, median(ratios))
+			split, verdict = o.byDistance(ratios, formatRatio), g.judge(value, median(ratios))
 		} else if g.limit == 0 {
 			verdict = ""
 		}
-		r.row(o.name, string(g.figure), sides[0], strings.Join(sides[1:], ", "), ratio, spread, verdict)
+		r.row(o.name, string(g.figure), sides[0], strings.Join(sides[1:], ", "), ratio, spread, split, verdict)
 	}
+}
+
+func formatRatio(v float64) string { return workload.ThreeDigits(v) + "x" }
+
+// byDistance gives the median of the rounds at each distance, and their number.
+func (o outcome) byDistance(values []float64, format func(float64) string) string {
+	groups := map[distance][]float64{}
+	for round, d := range o.distances {
+		groups[d] = append(groups[d], values[round])
+	}
+	var parts []string
+	for _, d := range []distance{near, far} {
+		if group := groups[d]; group != nil {
+			parts = append(parts, fmt.Sprintf("%s %s (%d)", d, format(median(group)), len(group)))
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 func (o outcome) values(side int, f figure) (values []float64) {

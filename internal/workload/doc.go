@@ -16,7 +16,7 @@
 //	send api sizes burst time idle         a thread per publication sends; how many messages each sent
 //	receive api senders idle               a thread per subscription receives; how many messages each got
 //	ping api size count time interval idle each round trip's time, back to back if interval is 0
-//	echo api garbage idle                  send every message back
+//	echo api size garbage idle             send every message back
 //	write sizes count                      send messages in which every byte is known
 //	check sizes count                      receive those and compare every byte
 //	crowd role channel clients each        add clients that each hold idle streams, as publish, subscribe or both;
@@ -32,5 +32,5 @@
 // The idle strategies are spin, yield and backoff. The sending APIs are offer, offerv, claim, batch and send.
 // The receiving ones are poll, controlled, image, bounded, bounded-controlled, block, assembler,
 // controlled-assembler, receive and messages. Upstream has no batch or send, and offers instead; for receive
-// and messages it polls through an assembler and copies. Only the Go worker makes garbage.
+// it polls through an assembler and copies, and for messages it copies into new storage. Only the Go worker makes garbage.
 package workload

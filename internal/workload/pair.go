@@ -164,7 +164,7 @@ func (p Pair) Latency(ctx context.Context, ping Ping, d time.Duration) (Samples,
 	}
 	samples, _, err := p.together(ctx,
 		fmt.Sprintf("ping api=%s size=%d count=%d time=%d interval=%d idle=%s", ping.API, ping.Size, early+count, d, interval, ping.PingIdle),
-		fmt.Sprintf("echo api=%s garbage=%d idle=%s", ping.API, ping.Garbage, ping.EchoIdle))
+		fmt.Sprintf("echo api=%s size=%d garbage=%d idle=%s", ping.API, ping.Size, ping.Garbage, ping.EchoIdle))
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,10 @@ func (s *server) ping(ctx context.Context, args arguments) ([]int64, error) {
 		msg:     make([]byte, size, max(size, sequenceLength)),
 		samples: make([]int64, args.int("count")),
 	}
-	p.handler = aeron.NewFragmentAssembler(func(data []byte, _ *aeron.Header) { t.see(data) }).OnFragment
+	p.handler = func(data []byte, _ *aeron.Header) { t.see(data) }
+	if size > p.out.MaxPayloadLength() {
+		p.handler = aeron.NewFragmentAssembler(p.handler).OnFragment
+	}
 	for i := range p.samples {
 		p.samples[i] = -1 // takes the page faults now
 	}
@@ -106,12 +109,16 @@ func (s *server) echo(ctx context.Context, args arguments) (_ []int64, err error
 	ended := false
 	onMessage := func(data []byte, _ *aeron.Header) {
 		if ended = len(data) == 0; !ended {
-			err = out.put(data, wait)
-			s.heap.drop(garbage)
+			if err = out.put(data, wait); garbage > 0 {
+				s.heap.drop(garbage)
+			}
 		}
 	}
 	var m aeron.Message
-	onFragment := aeron.NewFragmentAssembler(onMessage).OnFragment
+	onFragment := onMessage
+	if args.int("size") > out.MaxPayloadLength() {
+		onFragment = aeron.NewFragmentAssembler(onMessage).OnFragment
+	}
 	for blocking := args["api"] == "receive"; !ended && err == nil; {
 		if blocking {
 			if err = in.Receive(ctx, &m); err == nil {
@@ -130,14 +137,15 @@ func (s *server) echo(ctx context.Context, args arguments) (_ []int64, err error
 
 // litter stands for an application that allocates: it keeps its newest objects, full of pointers, alive.
 type litter struct {
-	live [1 << 15][]*byte
+	live [][]*byte
 	next int
 }
 
 func (l *litter) drop(bytes int) {
-	const pointerSize = 8
-	if bytes > 0 {
-		l.live[l.next%len(l.live)] = make([]*byte, bytes/pointerSize)
-		l.next++
+	const pointerSize, kept = 8, 1 << 15
+	if l.live == nil {
+		l.live = make([][]*byte, kept)
 	}
+	l.live[l.next%kept] = make([]*byte, bytes/pointerSize)
+	l.next++
 }

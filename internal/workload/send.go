@@ -24,6 +24,7 @@ type publication interface {
 	OfferBatch(msgs [][]byte) (int, int64, error)
 	Send(ctx context.Context, msg []byte) (int64, error)
 	WaitConnected(ctx context.Context) error
+	MaxPayloadLength() int
 	Close() error
 }
 
@@ -36,81 +37,64 @@ type outlet struct {
 }
 
 // put offers a message until it is taken.
-func (o *outlet) put(msg []byte, wait idle.Strategy) error {
+func (o *outlet) put(msg []byte, wait idle.Strategy) (err error) {
 	for {
-		if _, err := o.Offer(msg); !aeron.Retryable(err) {
+		if o.exclusive != nil {
+			_, err = o.exclusive.Offer(msg)
+		} else {
+			_, err = o.concurrent.Offer(msg)
+		}
+		if err == nil || !aeron.Retryable(err) {
 			return err
 		}
 		wait.Idle(0)
 	}
 }
 
-type sendAPI int
-
-const (
-	offerConcurrent sendAPI = iota
-	offerExclusive
-	offerVConcurrent
-	offerVExclusive
-	claimConcurrent
-	claimExclusive
-	sendBlocking
-	sendBatch
-)
-
 // A sender numbers messages and sends them through one API.
 type sender struct {
 	*outlet
 
-	api      sendAPI
 	wait     idle.Strategy
 	sizes    [sizeCycle]int32
 	buffer   []byte
 	batch    [batchLength][]byte
 	sequence uint64
+	_        [128]byte // keeps the senders of different threads off each other's cache lines
 }
 
-func newSender(o *outlet, index int, args arguments) (*sender, error) {
-	kind := offerConcurrent
-	if o.exclusive != nil {
-		kind = offerExclusive
-	}
-	api, ok := map[string]sendAPI{
-		"offer": kind, "offerv": offerVConcurrent + kind, "claim": claimConcurrent + kind, "send": sendBlocking, "batch": sendBatch,
-	}[args["api"]]
-	if !ok {
-		return nil, fmt.Errorf("unknown API %q", args["api"])
-	}
-	s := &sender{outlet: o, api: api, wait: args.idle(), sequence: uint64(index) << senderShift}
+// senders send count messages. Each API has a loop of its own, as it would in a program.
+var senders = map[string]func(s *sender, ctx context.Context, count int) error{
+	"offer": (*sender).offers, "offerv": (*sender).gathers, "claim": (*sender).claims, "send": (*sender).sends, "batch": (*sender).batches,
+}
+
+func newSender(o *outlet, index int, args arguments) *sender {
+	s := &sender{outlet: o, wait: args.idle(), sequence: uint64(index) << senderShift}
 	sizes := args.sizes()
 	for i := range s.sizes {
 		s.sizes[i] = int32(sizes[i%len(sizes)])
 	}
 	room := max(slices.Max(sizes), sequenceLength)
-	s.buffer = make([]byte, room)
-	if api == sendBatch {
+	s.buffer = make([]byte, room, room+128)
+	if args["api"] == "batch" {
 		for i := range s.batch {
 			s.batch[i] = make([]byte, room)
 		}
 	}
-	return s, nil
+	return s
 }
 
 func (s *server) send(ctx context.Context, args arguments) ([]int64, error) {
+	send, ok := senders[args["api"]]
+	if !ok {
+		return nil, fmt.Errorf("unknown API %q", args["api"])
+	}
 	deadline, burst := time.Now().Add(args.duration("time")), args.int("burst")
 	return inParallel(len(s.outlets), func(i int) (int64, error) {
-		sender, err := newSender(s.outlets[i], i, args)
-		if err != nil {
-			return 0, err
-		}
+		sender := newSender(s.outlets[i], i, args)
 		first := sender.sequence
 		for more := true; more; more = time.Until(deadline) > 0 {
-			if sender.api == sendBatch {
-				err = sender.batches(burst)
-			} else {
-				err = sender.singles(ctx, burst)
-			}
-			if err != nil {
+			if err := send(sender, ctx, burst); err != nil {
 				return 0, err
 			}
 		}
@@ -118,50 +102,91 @@ func (s *server) send(ctx context.Context, args arguments) ([]int64, error) {
 	})
 }
 
-func (s *sender) singles(ctx context.Context, count int) error {
-	sequence, buffer := s.sequence, s.buffer
-	for end := sequence + uint64(count); sequence < end; {
-		binary.LittleEndian.PutUint64(buffer, sequence)
-		msg := buffer[:s.sizes[sequence%sizeCycle]]
-		var err error
-		switch s.api {
-		case offerExclusive:
-			_, err = s.exclusive.Offer(msg)
-		case offerConcurrent:
-			_, err = s.concurrent.Offer(msg)
-		case offerVExclusive:
-			_, err = s.exclusive.OfferV(msg[:sequenceLength], msg[sequenceLength:])
-		case offerVConcurrent:
-			_, err = s.concurrent.OfferV(msg[:sequenceLength], msg[sequenceLength:])
-		case claimExclusive:
-			var claim aeron.Claim
-			if claim, err = s.exclusive.TryClaim(len(msg)); err == nil {
-				binary.LittleEndian.PutUint64(claim.Bytes(), sequence)
-				err = claim.Commit()
-			}
-		case claimConcurrent:
-			var claim aeron.Claim
-			if claim, err = s.concurrent.TryClaim(len(msg)); err == nil {
-				binary.LittleEndian.PutUint64(claim.Bytes(), sequence)
-				err = claim.Commit()
-			}
-		default:
-			_, err = s.Send(ctx, msg)
-		}
-		switch {
-		case err == nil:
-			sequence++
-		case aeron.Retryable(err):
-			s.wait.Idle(0)
-		default:
-			return err
-		}
+// message numbers the next message.
+func (s *sender) message() []byte {
+	binary.LittleEndian.PutUint64(s.buffer, s.sequence)
+	return s.buffer[:s.sizes[s.sequence%sizeCycle]]
+}
+
+// refused waits if the message can be offered again, and otherwise returns err.
+func (s *sender) refused(err error) error {
+	if !aeron.Retryable(err) {
+		return err
 	}
-	s.sequence = sequence
+	s.wait.Idle(0)
 	return nil
 }
 
-func (s *sender) batches(count int) error {
+func (s *sender) offers(_ context.Context, count int) (err error) {
+	for end := s.sequence + uint64(count); s.sequence < end; {
+		if msg := s.message(); s.exclusive != nil {
+			_, err = s.exclusive.Offer(msg)
+		} else {
+			_, err = s.concurrent.Offer(msg)
+		}
+		if err == nil {
+			s.sequence++
+		} else if s.refused(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sender) gathers(_ context.Context, count int) (err error) {
+	for end := s.sequence + uint64(count); s.sequence < end; {
+		msg := s.message()
+		if cut := min(len(msg), sequenceLength); s.exclusive != nil {
+			_, err = s.exclusive.OfferV(msg[:cut], msg[cut:])
+		} else {
+			_, err = s.concurrent.OfferV(msg[:cut], msg[cut:])
+		}
+		if err == nil {
+			s.sequence++
+		} else if s.refused(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sender) claims(_ context.Context, count int) (err error) {
+	for end := s.sequence + uint64(count); s.sequence < end; {
+		var claim aeron.Claim
+		if size := int(s.sizes[s.sequence%sizeCycle]); s.exclusive != nil {
+			claim, err = s.exclusive.TryClaim(size)
+		} else {
+			claim, err = s.concurrent.TryClaim(size)
+		}
+		if err == nil {
+			if msg := claim.Bytes(); len(msg) >= sequenceLength {
+				binary.LittleEndian.PutUint64(msg, s.sequence)
+			} else {
+				msg[0] = byte(s.sequence)
+			}
+			err = claim.Commit()
+		}
+		if err == nil {
+			s.sequence++
+		} else if s.refused(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sender) sends(ctx context.Context, count int) (err error) {
+	for end := s.sequence + uint64(count); s.sequence < end && err == nil; s.sequence++ {
+		if msg := s.message(); s.exclusive != nil {
+			_, err = s.exclusive.Send(ctx, msg)
+		} else {
+			_, err = s.concurrent.Send(ctx, msg)
+		}
+	}
+	return err
+}
+
+func (s *sender) batches(_ context.Context, count int) error {
 	for ; count > 0; count -= batchLength {
 		sequence := s.sequence
 		for i, msg := range &s.batch {

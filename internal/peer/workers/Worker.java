@@ -203,9 +203,8 @@ public final class Worker {
                 return true;
             }
             buffer.putLong(0, number);
-            return taken(gather
-                ? pub.offer(buffer, 0, SEQUENCE_LENGTH, buffer, SEQUENCE_LENGTH, size - SEQUENCE_LENGTH)
-                : pub.offer(buffer, 0, size));
+            int cut = Math.min(size, SEQUENCE_LENGTH);
+            return taken(gather ? pub.offer(buffer, 0, cut, buffer, cut, size - cut) : pub.offer(buffer, 0, size));
         }
     }
 
@@ -281,6 +280,13 @@ public final class Worker {
             copy.putBytes(0, buffer, offset, length);
             tally.see(copy, 0, length);
         });
+        UnsafeBuffer owned = new UnsafeBuffer();
+        FragmentHandler giver = new FragmentAssembler((buffer, offset, length, header) -> {
+            byte[] bytes = new byte[length];
+            buffer.getBytes(offset, bytes);
+            owned.wrap(bytes);
+            tally.see(owned, 0, length);
+        });
         return switch (args.get("api")) {
             case "poll" -> () -> sub.poll(plain, FRAGMENT_LIMIT);
             case "controlled" -> () -> sub.controlledPoll(controlled, FRAGMENT_LIMIT);
@@ -290,7 +296,8 @@ public final class Worker {
             case "block" -> () -> image.blockPoll(block, BLOCK_LIMIT);
             case "assembler" -> () -> sub.poll(assembler, FRAGMENT_LIMIT);
             case "controlled-assembler" -> () -> sub.controlledPoll(controlledAssembler, FRAGMENT_LIMIT);
-            case "receive", "messages" -> () -> sub.poll(copier, FRAGMENT_LIMIT);
+            case "receive" -> () -> sub.poll(copier, FRAGMENT_LIMIT);
+            case "messages" -> () -> sub.poll(giver, FRAGMENT_LIMIT);
             default -> throw new IllegalArgumentException("unknown API " + args.get("api"));
         };
     }

@@ -175,7 +175,8 @@ static inline bool offer_numbered(outlet o, enum send_api api, uint8_t *buffer, 
     }
     memcpy(buffer, &sequence, SEQUENCE_LENGTH);
     if (api == OFFER) return offer(o, buffer, size);
-    aeron_iovec_t parts[] = {{buffer, SEQUENCE_LENGTH}, {buffer + SEQUENCE_LENGTH, size - SEQUENCE_LENGTH}};
+    size_t cut = size < SEQUENCE_LENGTH ? size : SEQUENCE_LENGTH;
+    aeron_iovec_t parts[] = {{buffer, cut}, {buffer + cut, size - cut}};
     return taken(o.exclusive ? aeron_exclusive_publication_offerv(o.exclusive, parts, 2, NULL, NULL)
                              : aeron_publication_offerv(o.concurrent, parts, 2, NULL, NULL));
 }
@@ -250,6 +251,13 @@ static void see_copy(void *state, const uint8_t *data, size_t length, aeron_head
     see(t, memcpy(t->copy, data, length), length, header);
 }
 
+static void see_owned(void *state, const uint8_t *data, size_t length, aeron_header_t *header) {
+    tally *t = state;
+    free(t->copy);
+    if ((t->copy = malloc(length + 1)) == NULL) FAIL("out of memory");
+    see(t, memcpy(t->copy, data, length), length, header);
+}
+
 static void see_block(void *state, const uint8_t *block, size_t length, int32_t session, int32_t term) {
     enum { HEADER_LENGTH = 32, TYPE_OFFSET = 6, TYPE_DATA = 1 };
     for (const uint8_t *end = block + length; block < end && block[TYPE_OFFSET] == TYPE_DATA;) {
@@ -266,7 +274,7 @@ static int64_t receive_on(int index) {
     aeron_image_t *image = aeron_subscription_image_at_index(sub, 0);
     aeron_fragment_assembler_t *assembler;
     aeron_controlled_fragment_assembler_t *controlled;
-    MUST(aeron_fragment_assembler_create(&assembler, is("api", "assembler") ? see : see_copy, &t));
+    MUST(aeron_fragment_assembler_create(&assembler, is("api", "assembler") ? see : is("api", "messages") ? see_owned : see_copy, &t));
     MUST(aeron_controlled_fragment_assembler_create(&controlled, see_controlled, &t));
     strategy wait = load_strategy(text("idle"));
     int64_t senders = number("senders");

@@ -59,7 +59,7 @@ func addPublication[T any](c *Client, handle T, p *publication, exclusive bool, 
 // never blocks or allocates. If the error is [Retryable], try again; any other
 // is final, for this message or for the publication.
 func (p *Publication) Offer(msg []byte) (position int64, err error) {
-	return p.record.Writer.OfferShared(msg)
+	return p.record.Writer.Offer(msg)
 }
 
 // Offer is as [Publication.Offer].

@@ -25,19 +25,18 @@ func (s *Subscription) Receive(ctx context.Context, m *Message) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if r := s.lone.Load(); r == nil || s.gaps.waiting.Load() {
-		if ok, err := s.TryReceive(m); ok || err != nil {
-			return err
+	if r := s.lone.Load(); r != nil && !s.gaps.waiting.Load() {
+		if r.TakeQuickly((*logbuf.Message)(m)) {
+			return nil
 		}
-	} else if ok, lost, _ := r.Take((*logbuf.Message)(m)); ok { // the wait finds a failure again
-		return nil
-	} else if lost > 0 {
-		return &GapError{r.Log().SessionID(), lost}
 	}
 	return s.receiveWhenReady(ctx, m)
 }
 
 func (s *Subscription) receiveWhenReady(ctx context.Context, m *Message) (err error) {
+	if ok, err := s.TryReceive(m); ok || err != nil {
+		return err
+	}
 	try := func() (ok bool) {
 		ok, err = s.TryReceive(m)
 		return ok || err != nil
@@ -106,22 +105,27 @@ const slabLength = 4 << 10
 // the context's included.
 func (s *Subscription) Messages(ctx context.Context) iter.Seq2[Message, error] {
 	return func(yield func(Message, error) bool) {
-		var slab []byte
+		var (
+			slab []byte
+			m    Message
+		)
 		for {
 			if cap(slab) < slabLength/16 {
 				slab = make([]byte, 0, slabLength)
 			}
-			m := Message{Data: slab}
+			m.Data = slab
 			if err := s.Receive(ctx, &m); err != nil {
 				if _, gap := errors.AsType[*GapError](err); !yield(Message{}, err) || !gap {
 					return
 				}
 				continue
 			}
-			if n := len(m.Data); n <= cap(slab) {
-				m.Data, slab = m.Data[:n:n], m.Data[n:n]
+			data := m.Data
+			if n := len(data); n <= cap(slab) {
+				data, slab = data[:n:n], data[n:n]
 			}
-			if !yield(m, nil) {
+			// Field by field: a copy of the whole would wait for the stores that have just filled it.
+			if !yield(Message{data, m.SessionID, m.Position, m.ReservedValue}, nil) {
 				return
 			}
 		}

@@ -13,87 +13,42 @@ import (
 // frames become visible together.
 const maxBatch = 8 << 10
 
-// begin marks length bytes at f as being written, and stamps the header. The
-// negative length goes in before any payload, so that the driver can pad over
-// the frame if this process dies.
-func (w *Writer) begin(f *header, at place, length int) {
-	f.head.Store(wholeHead.with(-length))
-	w.log.stamp(f, at)
-}
-
 // commit publishes a frame. Its store pairs with the reader's load of the head.
 func (w *Writer) commit(f *header, h head, length int) {
 	raceRelease(&w.log)
 	f.head.Store(h.with(length))
 }
 
-// short reports whether n bytes are copied by words. That spares a call and,
-// unlike wider moves, can be fed from the stores that have just built the source.
-func short(n int) bool { return uint(n-8) <= 24 }
-
-func putShort(dst unsafe.Pointer, src []byte) {
-	from, last := unsafe.Pointer(unsafe.SliceData(src)), len(src)-8
-	*(*uint64)(dst) = *(*uint64)(from)
-	if last > 8 {
-		(*[2]uint64)(dst)[1] = (*[2]uint64)(from)[1]
-		*(*uint64)(unsafe.Add(dst, last-8)) = *(*uint64)(unsafe.Add(from, last-8))
-	}
-	*(*uint64)(unsafe.Add(dst, last)) = *(*uint64)(unsafe.Add(from, last))
-}
-
-// put copies src to dst.
-func put(dst unsafe.Pointer, src []byte) {
-	if short(len(src)) {
-		putShort(dst, src)
-	} else {
-		copy(unsafe.Slice((*byte)(dst), len(src)), src)
-	}
-}
-
 // Offer publishes one message and returns the position after it.
 func (w *Writer) Offer(msg []byte) (int64, error) {
-	// Instructions bound the rate of short messages. So their way makes calls
-	// only as its last act, which spares it every register spill.
-	space, at := align(HeaderLength+len(msg)), place(w.tail.Load())
-	if space > w.log.mtu || !w.hasRoom(at, space) {
-		return w.OfferShared(msg)
+	// Each call here is a last act, which spares a short message every register spill.
+	if len(msg) > w.maxPayload {
+		return w.offerSlowly(msg, nowhere)
 	}
-	if !w.belowLimit(at) || !w.take(at, space) {
-		w.tail.Store(int64(at))
-		return w.OfferShared(msg)
+	f, end, taken := w.reserveQuickly(align(HeaderLength + len(msg)))
+	if f == nil {
+		return w.offerSlowly(msg, taken)
 	}
-	f, end := w.open(at, space), w.start+int64(at.offset()+space)
-	if !short(len(msg)) {
+	if len(msg) > longestShort {
 		return w.fill(f, msg, end)
 	}
-	putShort(f.payload(), msg)
+	put(f.payload(), msg)
 	w.commit(f, wholeHead, HeaderLength+len(msg))
 	return w.published(end), nil
 }
 
-// OfferShared is Offer without the exclusive writer's short cut.
-func (w *Writer) OfferShared(msg []byte) (end int64, err error) {
-	var f *header
-	switch space := align(HeaderLength + len(msg)); {
-	case space > w.log.mtu:
+func (w *Writer) offerSlowly(msg []byte, taken place) (int64, error) {
+	if len(msg) > w.maxPayload {
 		return w.offerFragments(0, [][]byte{msg}, len(msg))
-	case w.exclusive:
-		f, end, err = w.reserveToFill(space)
-	default:
-		f, end, err = w.reserveShared(space, 0)
 	}
+	f, end, err := w.reserveSlowly(align(HeaderLength+len(msg)), taken)
 	if err != nil {
 		return 0, err
 	}
-	if !short(len(msg)) {
-		return w.fill(f, msg, end)
-	}
-	putShort(f.payload(), msg)
-	w.commit(f, wholeHead, HeaderLength+len(msg))
-	return w.published(end), nil
+	return w.fill(f, msg, end)
 }
 
-// fill finishes the frame that was reserved for a msg that is not short.
+// fill finishes the frame that was reserved for msg.
 func (w *Writer) fill(f *header, msg []byte, end int64) (int64, error) {
 	copy(f.bytes(HeaderLength, len(msg)), msg)
 	w.commit(f, wholeHead, HeaderLength+len(msg))
@@ -110,17 +65,20 @@ func (w *Writer) OfferV(reserved int64, parts ...[]byte) (int64, error) {
 	if left > w.maxPayload {
 		return w.offerFragments(reserved, parts, left)
 	}
-	f, end, err := w.reserve(align(HeaderLength + left))
-	if err != nil {
-		return 0, err
+	f, end, taken := w.reserveQuickly(align(HeaderLength + left))
+	if f == nil {
+		var err error
+		if f, end, err = w.reserveSlowly(align(HeaderLength+left), taken); err != nil {
+			return 0, err
+		}
 	}
 	f.reserved = reserved
-	at := 0
+	at := HeaderLength
 	for _, part := range parts {
-		put(unsafe.Add(f.payload(), at), part)
+		put(unsafe.Add(unsafe.Pointer(f), at), part)
 		at += len(part)
 	}
-	w.commit(f, wholeHead, HeaderLength+at)
+	w.commit(f, wholeHead, at)
 	return w.published(end), nil
 }
 
@@ -129,7 +87,7 @@ func (w *Writer) offerFragments(reserved int64, parts [][]byte, left int) (int64
 		return 0, w.tooLong(left)
 	}
 	space := w.spaceFor(left)
-	f, end, err := w.reserveToFill(space)
+	f, end, err := w.reserve(space)
 	if err != nil {
 		return 0, err
 	}
@@ -222,15 +180,20 @@ func (w *Writer) offerRun(msgs [][]byte) (n int, position int64, err error) {
 	}
 	// The first frame covers the whole run until the end, so the run appears at
 	// once or, after a crash, is padded out at once.
-	put(first.payload(), msgs[0])
 	offset := align(HeaderLength + len(msgs[0]))
+	if offset > HeaderLength {
+		first.after(offset - FrameAlignment).blank()
+	}
+	put(first.payload(), msgs[0])
 	placeBits, streamBits := first.place, first.stream
 	for _, msg := range msgs[1:n] {
 		f := first.after(offset)
+		next := offset + align(HeaderLength+len(msg))
+		first.after(next - FrameAlignment).blank()
 		f.head = shm.Word64(wholeHead.with(HeaderLength + len(msg)))
-		f.place, f.stream = placeBits+uint64(offset), streamBits
+		f.place, f.stream, f.reserved = placeBits+uint64(offset), streamBits, 0
 		put(f.payload(), msg)
-		offset += align(HeaderLength + len(msg))
+		offset = next
 	}
 	w.commit(first, wholeHead, HeaderLength+len(msgs[0]))
 	return n, w.published(end), nil

@@ -13,41 +13,43 @@ var ErrClaimLost = errors.New("aeron: the claim was already finished, or was hel
 // Claim is a frame that its holder fills in place. It has no more than four
 // fields, so that it travels in registers.
 type Claim struct {
-	w      *Writer // nil once finished
+	w      *Writer
 	f      *header
-	length int
+	length int // 0 once finished
 	end    int64
 }
 
 // TryClaim reserves one frame with a payload of n bytes.
 func (w *Writer) TryClaim(n int) (Claim, error) {
-	length, at := HeaderLength+n, place(w.tail.Load())
-	space := align(length)
-	if uint(n) > uint(w.maxPayload) || !w.hasRoom(at, space) || !w.belowLimit(at) {
-		return w.claim(n)
+	if uint(n) > uint(w.maxPayload) {
+		return w.badClaim(n)
 	}
-	// Counted first, so that whoever has called Stop sees it if the claim succeeds.
-	w.claims.Store(w.claims.Load() + 1)
-	if !w.take(at, space) {
-		w.tail.Store(int64(at))
-		w.claims.Store(w.claims.Load() - 1)
-		return w.claim(n)
+	w.countClaim(1) // first, so that whoever has called Stop sees it if the claim succeeds
+	f, end, taken := w.reserveQuickly(align(HeaderLength + n))
+	if f == nil {
+		return w.claimSlowly(n, taken)
 	}
-	return Claim{w, w.open(at, space), length, w.start + int64(at.offset()+space)}, nil
+	if n > FrameAlignment && w.cursor.dirty {
+		return Claim{w, f, HeaderLength + n, end}.blanked()
+	}
+	return Claim{w, f, HeaderLength + n, end}, nil
 }
 
-// claim is TryClaim without the exclusive writer's short cut.
-func (w *Writer) claim(n int) (Claim, error) {
-	if uint(n) > uint(w.maxPayload) {
-		return Claim{}, w.badClaim(n)
-	}
-	w.countClaim(1)
-	f, end, err := w.reserve(align(HeaderLength + n))
+func (w *Writer) claimSlowly(n int, taken place) (Claim, error) {
+	f, end, err := w.reserveSlowly(align(HeaderLength+n), taken)
 	if err != nil {
 		w.countClaim(-1)
 		return Claim{}, err
 	}
-	return Claim{w, f, HeaderLength + n, end}, nil
+	return Claim{w, f, HeaderLength + n, end}.blanked()
+}
+
+// blanked clears what an exclusive writer's reservation has left of an earlier lap.
+//
+//go:noinline
+func (c Claim) blanked() (Claim, error) {
+	clear(c.Bytes())
+	return c, nil
 }
 
 func (w *Writer) countClaim(delta int64) {
@@ -58,17 +60,17 @@ func (w *Writer) countClaim(delta int64) {
 	}
 }
 
-func (w *Writer) badClaim(n int) error {
+func (w *Writer) badClaim(n int) (Claim, error) {
 	if n < 0 {
-		return fmt.Errorf("aeron: cannot claim %d bytes", n)
+		return Claim{}, fmt.Errorf("aeron: cannot claim %d bytes", n)
 	}
-	return fmt.Errorf("%w: a claim of %d bytes, and a frame carries at most %d; use Offer, or a larger mtu",
+	return Claim{}, fmt.Errorf("%w: a claim of %d bytes, and a frame carries at most %d; use Offer, or a larger mtu",
 		ErrMessageTooLong, n, w.maxPayload)
 }
 
 // Bytes returns the payload, or nil once the claim is finished.
 func (c *Claim) Bytes() []byte {
-	if c.w == nil {
+	if c.length == 0 {
 		return nil
 	}
 	return c.f.bytes(HeaderLength, c.length-HeaderLength)
@@ -79,7 +81,7 @@ func (c *Claim) Position() int64 { return c.end }
 
 // SetReservedValue sets the header's reserved value.
 func (c *Claim) SetReservedValue(v int64) {
-	if c.w != nil {
+	if c.length != 0 {
 		c.f.reserved = v
 		runtime.KeepAlive(c.w)
 	}
@@ -88,19 +90,19 @@ func (c *Claim) SetReservedValue(v int64) {
 // Finish commits the frame as data if keep is set, or else as padding. It
 // returns an error unless it did as asked.
 func (c *Claim) Finish(keep bool) error {
-	w, f := c.w, c.f
-	if w == nil {
+	w, f, length := c.w, c.f, c.length
+	if length == 0 {
 		return ErrClaimLost
 	}
-	c.w = nil
-	if f.head.Load() != wholeHead.with(-align(c.length)) || w.stopped.Load() != nil {
-		return w.abandon(f, c.length)
+	c.length = 0
+	if f.head.Load() != wholeHead.with(-align(length)) || w.stopped.Load() != nil {
+		return w.abandon(f, length)
 	}
 	h := paddingHead
 	if keep {
 		h = wholeHead
 	}
-	w.commit(f, h, c.length)
+	w.commit(f, h, length)
 	w.countClaim(-1)
 	w.published(0)
 	return nil

@@ -5,6 +5,7 @@ package logbuf
 import (
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -22,11 +23,21 @@ func compile(t *testing.T, flag string) string {
 	return string(out)
 }
 
+// function returns the listing of a method.
+func function(t *testing.T, listing, name string) string {
+	t.Helper()
+	_, code, found := strings.Cut(listing, "logbuf."+name+" STEXT")
+	if !found {
+		t.Fatalf("%s is not in the listing", name)
+	}
+	code, _, _ = strings.Cut(code, " STEXT")
+	return code
+}
+
 func TestHotHelpersInline(t *testing.T) {
 	report := compile(t, "-m")
 	for _, name := range []string{
-		"put", "putShort", "(*Writer).hasRoom", "(*Writer).belowLimit", "(*Writer).take", "(*Writer).open", "(*Writer).commit",
-		"(*Writer).published", "(*Reader).Ready", "(*Reader).enter", "(*Reader).sound", "(*pacer).bound", "(*Claim).Bytes",
+		"(*Reader).Ready", "(*Reader).enter", "(*Reader).sound", "(*Reader).TakeQuickly", "(*pacer).bound", "(*pacer).handBack", "(*Claim).Bytes",
 	} {
 		if !strings.Contains(report, "can inline "+name+"\n") {
 			t.Errorf("%s is no longer inlined", name)
@@ -34,29 +45,43 @@ func TestHotHelpersInline(t *testing.T) {
 	}
 }
 
-// A release store is a plain one here, which the compiler may drop if it sees it
-// overwritten, as a frame's negative length is by its commit.
-func TestOfferKeepsItsStoresInOrderAndTakesNoLock(t *testing.T) {
+func TestHotPathsCallOnlyForWhatIsRare(t *testing.T) {
 	listing := compile(t, "-S")
-	_, offer, found := strings.Cut(listing, "logbuf.(*Writer).Offer STEXT")
-	if !found {
-		t.Fatal("Offer is not in the listing")
-	}
-	offer, _, _ = strings.Cut(offer, " STEXT")
-	if locked := regexp.MustCompile(`\t(LOCK|XCHG[QL]\t\w+, \S*\(|MFENCE)`).FindString(offer); locked != "" {
-		t.Errorf("Offer has%s", locked)
-	}
-
-	// Each store outside the stack, by its source: R for a release, H for the header and P for the payload.
-	kinds := map[string]string{"store_plain.go": "R", "log.go": "H", "append.go": "P"}
-	order := ""
-	for _, store := range regexp.MustCompile(`/(\w+\.go):\d+\)\tMOVQ\t\w+, (\S*\(.*)`).FindAllStringSubmatch(offer, -1) {
-		if !strings.Contains(store[2], "(SP)") && !strings.Contains(store[2], "(FP)") {
-			order += kinds[store[1]]
+	for name, rare := range map[string]string{
+		"(*Writer).Offer":    "offerSlowly fill wake",
+		"(*Writer).OfferV":   "offerFragments reserveSlowly memmove wake",
+		"(*Writer).offerRun": "ProducerPosition Offer reserve memmove wake",
+		"(*Writer).TryClaim": "badClaim claimSlowly blanked",
+		"(*Claim).Finish":    "abandon wake",
+	} {
+		allowed := strings.Fields(rare + " morestack_noctxt panicBounds")
+		for _, call := range regexp.MustCompile(`\tCALL\t\S*\.(\w+)\(SB\)`).FindAllStringSubmatch(function(t, listing, name), -1) {
+			if !slices.Contains(allowed, call[1]) {
+				t.Errorf("%s calls %s", name, call[1])
+			}
 		}
 	}
-	// The tail, its undoing, the negative length, the header, the payload, the commit.
-	if !regexp.MustCompile(`^RR+HHP{4}RR?$`).MatchString(order) || strings.Count(order, "R") != 4 {
+}
+
+// A release store is a plain one here, which the compiler may drop if it sees it
+// overwritten, as a frame's negative length is by its commit.
+func TestOfferKeepsItsStoresInOrder(t *testing.T) {
+	offer := function(t, compile(t, "-S"), "(*Writer).Offer")
+
+	// Each store outside the stack, by its source: B for blanking, R for a release, H for the header and P for the payload.
+	kinds := map[string]string{"frame.go": "B", "store_plain.go": "R", "exclusive.go": "H", "log.go": "H", "put.go": "P"}
+	order := ""
+	for _, op := range regexp.MustCompile(`/(\w+\.go):\d+\)\t(MOV\w+\t\w+, \S*\(.*|LOCK|XCHG[QL]\t\w+, \S*\(|MFENCE)`).FindAllStringSubmatch(offer, -1) {
+		switch {
+		case !strings.HasPrefix(op[2], "MOV"):
+			order += "L"
+		case !strings.Contains(op[2], "(SP)") && !strings.Contains(op[2], "(FP)"):
+			order += kinds[op[1]]
+		}
+	}
+	// The exclusive writer's barrier, tail, cursor, negative length and header; the concurrent one's locked addition,
+	// negative length and header; the payload and the commit, which a branch for longer payloads may be laid out after.
+	if !regexp.MustCompile(`^B+RHRHH` + `LRHH` + `P+RP*$`).MatchString(order) {
 		t.Errorf("Offer stores in the order %s", order)
 	}
 }

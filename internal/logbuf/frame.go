@@ -65,6 +65,20 @@ func (f *header) termID() int32     { return int32(f.stream >> 32) }
 // after returns the header that lies n bytes further on.
 func (f *header) after(n int) *header { return (*header)(unsafe.Add(unsafe.Pointer(f), n)) }
 
+// blank zeroes f. A reader may be watching it, but only if it is zero already.
+//
+//go:norace
+func (f *header) blank() { *f = header{} }
+
+// blankAround is blank for the header at f and for the bytes of one before it.
+//
+//go:norace
+func blankAround(f unsafe.Pointer) { *(*[2]header)(unsafe.Add(f, -HeaderLength)) = [2]header{} }
+
+// begin marks length bytes at f as being written. That goes in before any payload,
+// so that the driver can pad over the frame if this process dies.
+func (f *header) begin(length int) { f.head.Store(wholeHead.with(-length)) }
+
 func (f *header) payload() unsafe.Pointer { return unsafe.Add(unsafe.Pointer(f), HeaderLength) }
 
 // bytes returns n bytes from off within the frame, capped so that an append

@@ -2,5 +2,7 @@
 
 package logbuf
 
+const raceDetector = false
+
 func raceRelease(*Log) {}
 func raceAcquire(*Log) {}

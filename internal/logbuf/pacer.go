@@ -5,15 +5,19 @@ import (
 	"time"
 
 	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/shm"
 )
 
 const (
 	interval = 8 * time.Microsecond // between looks at the writer, each of which takes a cache line from it
 	margin   = 32 << 10             // bytes between a flood and its reader
+	backlog  = 8 * margin           // a consumer this far behind has no time to spare
 	// Rates in bytes a microsecond. A trickle gets a few looks to turn into a
 	// flood, because it may be the reader that was holding it back.
 	flood, trickle = 1000, 100
 	graceLooks     = 4
+	// prefetched is the frame length up to which reading the headers brings in every line.
+	prefetched = 256
 	// After finding no flood, the pacer passes up to this many chances to look again.
 	maxSkips = 1 << 14
 )
@@ -27,6 +31,8 @@ type pacer struct {
 	lookedAt       clock.Mono
 	grace          int
 	skips, penalty int
+	handing        bool // see handBack
+	consumers      Consumers
 }
 
 // caughtUp notes that the reader has found the end after n fragments.
@@ -45,14 +51,15 @@ func (p *pacer) suspect() {
 }
 
 // bound returns how far a reader at position may go, which is at least a frame.
-func (p *pacer) bound(l *Log, position int64) int64 {
+func (p *pacer) bound(position int64) int64 {
 	if position >= p.safe {
-		p.await(l, position)
+		p.await(position)
 	}
 	return p.safe
 }
 
-func (p *pacer) await(l *Log, position int64) {
+func (p *pacer) await(position int64) {
+	l := p.consumers.log
 	if p.tail == 0 {
 		now := clock.Tick()
 		if now.Sub(p.lookedAt) > interval {
@@ -73,10 +80,39 @@ func (p *pacer) await(l *Log, position int64) {
 			p.relax()
 			return
 		}
+		if l.extended {
+			slowest, _, _ := p.consumers.Span()
+			if position-slowest > backlog {
+				p.relax() // the writer will have to wait for another, who may want this processor
+				return
+			}
+			p.handing = position <= slowest+margin && tail-position < backlog
+		}
 		p.tail, p.lookedAt, p.safe = tail, now, tail-int64(min(margin, l.TermLength()/16))
 	}
 }
 
+// handBack marks the cache lines of a frame that has been read as written, and changes
+// no bit of them. Between cores that share no cache, AMD's processors give such a line
+// whole to the writer's prefetcher on the next lap; any other they only lend, so that
+// the store must ask again. Elsewhere it gains nothing, so only the last reader of a
+// flood does it, in time that it would spend waiting.
+//
+// whole says that every byte was read. A line that was not would have to be fetched.
+func (p *pacer) handBack(f *header, length int, whole bool) {
+	if !p.handing || raceDetector { // which would take it for a write
+		return
+	}
+	step := shm.CacheLine
+	if !whole && length > prefetched {
+		length, step = HeaderLength+1, HeaderLength
+	}
+	for i := 0; i < length; i += step {
+		f.after(i).head.Or(0)
+	}
+}
+
 func (p *pacer) relax() {
+	p.handing = false
 	p.safe, p.skips, p.penalty = math.MaxInt64, p.penalty, min(2*p.penalty+1, maxSkips)
 }

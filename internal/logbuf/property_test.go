@@ -52,7 +52,7 @@ func anyLength(rng *rand.Rand, least, most int) int {
 func readAny(r *Reader, rng *rand.Rand, handler func([]byte, *Frame)) (err error) {
 	switch rng.IntN(3) {
 	case 0:
-		var m Message
+		m := Message{Data: make([]byte, rng.IntN(400))}
 		var ok bool
 		if ok, _, err = r.Take(&m); ok {
 			handler(m.Data, nil)
@@ -76,7 +76,9 @@ func readAny(r *Reader, rng *rand.Rand, handler func([]byte, *Frame)) (err error
 
 // TestEveryReaderGetsWhatWasAccepted plays a seeded mix of every operation
 // against a list of the accepted messages.
-func TestEveryReaderGetsWhatWasAccepted(t *testing.T) {
+func TestEveryReaderGetsWhatWasAccepted(t *testing.T) { bothBlankings(t, playOperations) }
+
+func playOperations(t *testing.T) {
 	for seed := range uint64(24) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		p := small(Kind(seed % 2))
@@ -114,6 +116,7 @@ func TestEveryReaderGetsWhatWasAccepted(t *testing.T) {
 			if ahead := w.Position() - min(readers[0].Position(), readers[1].Position()); ahead > int64(p.Window+p.TermLength/2) {
 				t.Fatalf("seed %d: the writer is %d ahead", seed, ahead)
 			}
+			readers[0].pacer.handing = rng.IntN(2) == 0
 			step(rng.IntN(2))
 			if p.ForeignPublisher && rng.IntN(4) == 0 {
 				r.flow.Advance()

@@ -14,6 +14,8 @@ import (
 // there the detector checks our own ordering.
 var edges [256]uint64
 
+const raceDetector = true
+
 func raceRelease(l *Log) {
 	if l.mapping != nil {
 		runtime.RaceReleaseMerge(unsafe.Pointer(&edges[uint8(l.sessionID)]))

@@ -38,15 +38,15 @@ type Reader struct {
 	termEnd  int64
 	termID   int32
 
-	joined   shm.Word64
-	counter  *counter
-	owner    [2]int64 // the counter's registration and reference ids
-	ringer   bell.Ringer
-	counters *shm.Mapping // keeps counter alive
-	assembly assembly
-	pacer    pacer
-	taken    int // calls of Take since the reader last caught up
-	_        [shm.CacheLine]byte
+	joined    shm.Word64
+	counter   *counter
+	owner     [2]int64 // the counter's registration and reference ids
+	ringer    bell.Ringer
+	counters  *shm.Mapping // keeps counter alive
+	assembly  assembly
+	pacer     pacer
+	drainedAt int64 // where Take last found the end
+	_         [shm.CacheLine]byte
 }
 
 // counter overlays the start of a counter's value record.
@@ -62,7 +62,7 @@ func NewReader(l *Log, counters Counters, positionID int32, r bell.Ringer) (*Rea
 	}
 	reader := &Reader{
 		log:      *l,
-		pacer:    pacer{safe: math.MaxInt64},
+		pacer:    pacer{safe: math.MaxInt64, consumers: l.Consumers(counters.Values)},
 		counter:  c,
 		owner:    [2]int64{c.registration.Load(), c.reference.Load()},
 		ringer:   r,
@@ -131,18 +131,21 @@ func (r *Reader) publish() {
 	if moved == 0 {
 		return
 	}
-	r.position.Store(position)
 	if position >= r.termEnd {
 		r.enterTerm(position)
 	} else {
 		r.index.Store(r.index.Load() + moved)
 	}
-	if r.owns(position - moved) {
-		r.counter.value.Store(position)
-		if r.log.writers.due(position) {
-			r.log.writers.Wake(r.ringer)
-		}
+	r.position.Store(position)
+	if r.owns(position-moved) && r.give(position) {
+		r.log.writers.Wake(r.ringer)
 	}
+}
+
+// give moves the counter, and reports whether a writer was waiting for that.
+func (r *Reader) give(position int64) bool {
+	r.counter.value.Store(position)
+	return r.log.writers.due(position)
 }
 
 // owns reports whether the counter is still this reader's, which left it at
@@ -192,7 +195,7 @@ func Poll[H any, A ~int32](r *Reader, frame *H, plain func([]byte, *H), controll
 		return 0, nil
 	}
 	defer r.leave()
-	index, bound := int(r.index.Load()), min(bound, r.termEnd, r.pacer.bound(&r.log, r.Frame.end))
+	index, bound := int(r.index.Load()), min(bound, r.termEnd, r.pacer.bound(r.Frame.end))
 	length := HeaderLength
 	for position := r.Frame.end; n < limit && position < bound; {
 		f := r.at(index)
@@ -232,6 +235,7 @@ func Poll[H any, A ~int32](r *Reader, frame *H, plain func([]byte, *H), controll
 		if r.stopped.Load() {
 			break
 		}
+		r.pacer.handBack(f, length, h.flags() != FlagUnfragmented)
 	}
 	return n, nil
 }
@@ -246,7 +250,7 @@ func (r *Reader) BlockPoll(handler func(block []byte, sessionID, termID int32), 
 	defer r.leave()
 	start, first := r.Frame.end, r.at(int(r.index.Load()))
 	limit = int(min(int64(limit), r.termEnd-start))
-	for frames, safe := 0, r.pacer.bound(&r.log, start); n < limit && start+int64(n) < safe; frames++ {
+	for frames, safe := 0, r.pacer.bound(start); n < limit && start+int64(n) < safe; frames++ {
 		f := first.after(n)
 		h := f.load()
 		if h.length() <= 0 {
@@ -264,6 +268,7 @@ func (r *Reader) BlockPoll(handler func(block []byte, sessionID, termID int32), 
 			break
 		}
 		n += align(h.length())
+		r.pacer.handBack(f, h.length(), false)
 	}
 	if n > 0 {
 		raceAcquire(&r.log)

@@ -1,11 +1,14 @@
 package logbuf
 
 import (
+	"bytes"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aeron/aeron/internal/bell"
 )
@@ -215,20 +218,88 @@ func TestCeilingHoldsTheLimit(t *testing.T) {
 	}
 }
 
-// A long message is written over an earlier lap, none of which may show.
-func TestLongMessageLeavesNothingOld(t *testing.T) {
+// bothBlankings runs a test with an exclusive writer that takes its stream for a flood, and for none.
+func bothBlankings(t *testing.T, test func(*testing.T)) {
+	defer func(usual time.Duration) { floodStride = usual }(floodStride)
+	for _, floodStride = range []time.Duration{0, time.Hour} {
+		t.Run(floodStride.String(), test)
+	}
+}
+
+// Frames are written over an earlier lap, none of which may show in a header, a claim or a frame's slack.
+func TestNothingOldShows(t *testing.T) {
+	bothBlankings(t, func(t *testing.T) {
+		bothKinds(t, func(t *testing.T, p Params) {
+			r := newRig(t, p)
+			w, reader := r.writer(1), r.subscribe(1)
+			rng, ones := rand.New(rand.NewPCG(1, 1)), bytes.Repeat([]byte{0xff}, r.MaxMessage())
+			blank := func(b []byte) bool { return len(bytes.Trim(b, "\x00")) == 0 }
+			check := func(data []byte, f *Frame) {
+				slack := f.header().bytes(f.Length(), align(f.Length())-f.Length())
+				if !bytes.Equal(data, ones[:len(data)]) || !blank(slack) || f.ReservedValue() != 0 {
+					t.Fatalf("% x ends in % x, with reserved value %x", data, slack, f.ReservedValue())
+				}
+			}
+			for w.Position() < 100*MinTermLength {
+				c, err := w.TryClaim(rng.IntN(200))
+				if err != nil || !blank(c.Bytes()) {
+					t.Fatalf("claimed % x: %v", c.Bytes(), err)
+				}
+				copy(c.Bytes(), ones)
+				msgs := [][]byte{ones[:anyLength(rng, 0, len(ones))], ones[:rng.IntN(70)], ones[:rng.IntN(300)]}
+				if _, err := publishAny(w, rng, msgs); errors.Join(err, c.Finish(true)) != nil {
+					t.Fatal(err)
+				}
+				for reader.pacer.handing = rng.IntN(2) == 0; reader.Ready(); {
+					if _, err := poll(reader, check, 10); err != nil {
+						t.Fatal(err)
+					}
+				}
+				if reader.Position() != w.Position() {
+					t.Fatalf("read to %d of %d", reader.Position(), w.Position())
+				}
+			}
+		})
+	})
+}
+
+// Upstream's Archive starts a replay's publication wherever the recording stood.
+func TestStartAtTheEndOfATerm(t *testing.T) {
+	bothKinds(t, func(t *testing.T, p Params) {
+		p.Position = MinTermLength - FrameAlignment
+		r := newRig(t, p)
+		reader := r.subscribe(1)
+		mustOffer(t, r.writer(1), "")
+		if mustOffer(t, r.writer(1), "next") != r.ProducerPosition() || r.ActiveTermCount() != 1 {
+			t.Fatal("the log did not rotate")
+		}
+		wantMessages(t, reader, "", "next")
+	})
+}
+
+func TestLoweredLimitHoldsAtOnce(t *testing.T) {
+	bothKinds(t, func(t *testing.T, p Params) {
+		r := newRig(t, p)
+		w := r.writer(1)
+		r.subscribe(1)
+		mustOffer(t, w, "finds room")
+		end := mustOffer(t, w, "uses it")
+		r.flow.Leave(1)
+		r.SetConnected(false)
+		r.values.StoreInt64(limitID*recordLength, end)
+		_, err := w.Offer(nil)
+		wantError(t, err, ErrNotConnected, "")
+	})
+}
+
+func TestHoleInAnEarlierLapIsPaddedWhole(t *testing.T) {
 	r := newRig(t, small(KindExclusive))
 	w, reader := r.writer(1), r.subscribe(1)
-	for n := 1000; w.Position() < 5*MinTermLength; n += 37 {
-		msg := strings.Repeat("\x40", n%5000+1000)
-		end := mustOffer(t, w, msg)
+	for msg := strings.Repeat("\x40", 3000); w.Position() < 5*MinTermLength; {
+		mustOffer(t, w, msg)
 		wantMessages(t, reader, msg)
-		last := r.Term(end - 1)[r.TermOffset(end-FrameAlignment):][:FrameAlignment]
-		if slack := last[(len(msg)-1)%FrameAlignment+1:]; slices.ContainsFunc(slack, func(b byte) bool { return b != 0 }) {
-			t.Fatalf("the frame ends in % x", slack)
-		}
 	}
-	f, _, err := w.reserveToFill(4096)
+	f, _, err := w.reserve(4096)
 	if err != nil {
 		t.Fatal(err)
 	}

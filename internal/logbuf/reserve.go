@@ -1,0 +1,99 @@
+package logbuf
+
+// reserve claims space bytes within one term, and returns them and the position
+// after them. It has marked them as being written, and stamped a header. Their
+// last FrameAlignment bytes are blank; those between may hold an earlier lap.
+func (w *Writer) reserve(space int) (*header, int64, error) {
+	f, end, taken := w.reserveQuickly(space)
+	if f == nil {
+		return w.reserveSlowly(space, taken)
+	}
+	return f, end, nil
+}
+
+// reserveQuickly is reserve when nothing is in the way. If it returns no frame,
+// reserveSlowly must follow.
+//
+// A call costs a short message a fifth of its time, and the compiler inlines only
+// small functions. But it inlines a function literal of ten times that size where
+// it is called once, and so this is one. A test holds the compiler to it.
+func (w *Writer) reserveQuickly(space int) (f *header, end int64, taken place) {
+	func() {
+		taken = nowhere
+		if at := w.cursor.at; at+int64(space) <= w.cursor.room {
+			if at+w.cursor.toPosition >= w.limit.Load() {
+				return
+			}
+			if w.take(at + int64(space)) {
+				f, end = w.open(at, space)
+			}
+			return
+		}
+		h := horizon(w.shared.horizon.Load())
+		tail, start := w.shared.tail(h), w.termStart(h)
+		if !h.covers(place(tail.Load()), space) {
+			return
+		}
+		if start+h.offset() > w.limit.Load() {
+			return // the limit has been lowered
+		}
+		if taken = place(tail.Add(int64(space))); !h.covers(taken, space) {
+			return
+		}
+		if w.stopped.Load() == nil {
+			f, end = w.openShared(w.shared.terms[h.partition()], taken, space), start+int64(taken.offset()+space)
+		}
+	}()
+	return
+}
+
+// reserveSlowly is reserve with its housekeeping. taken is where the space has
+// already been added to a shared tail, if it has.
+func (w *Writer) reserveSlowly(space int, taken place) (*header, int64, error) {
+	if w.exclusive {
+		return w.reserveExclusive(space)
+	}
+	return w.reserveShared(space, taken)
+}
+
+// finishTerm pads from a place that this writer has reserved to the end of the
+// term, and helps the log on to the next.
+func (w *Writer) finishTerm(at place) error {
+	l := &w.log
+	start, termEnd := l.tailPosition(int64(at)), l.Position(at.termID(), int32(l.TermLength()))
+	if start < termEnd {
+		l.pad(start, int(termEnd-start), 0)
+		w.wake(0)
+	}
+	if termEnd >= l.MaxPosition() {
+		return ErrMaxPositionExceeded
+	}
+	l.rotate(termEnd - 1)
+	return nil
+}
+
+// pace moves the flow on, and returns the reason if a message still may not
+// start at position.
+func (w *Writer) pace(position int64, space int) error {
+	l, end := &w.log, position+int64(space)
+	if err := w.Err(); err != nil {
+		return err
+	}
+	if position >= l.MaxPosition() {
+		return ErrMaxPositionExceeded
+	}
+	if w.flow != nil && (!w.exclusive || position >= w.limit.Load()-int64(l.window)/2) {
+		// Small gains are left alone: each look at a subscriber's position takes
+		// that cache line from it, and so slows the very party being waited for.
+		w.flow.advance(end, min(int64(l.window)/8, stride))
+	}
+	switch {
+	case position < w.limit.Load():
+		return nil
+	case end >= l.MaxPosition():
+		return ErrMaxPositionExceeded
+	case l.Connected():
+		return ErrBackPressured
+	}
+	return ErrNotConnected
+}

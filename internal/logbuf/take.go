@@ -1,0 +1,126 @@
+package logbuf
+
+import "unsafe"
+
+// Message is a copy of a whole message. Package aeron documents its fields.
+type Message struct {
+	Data          []byte
+	SessionID     int32
+	Position      int64
+	ReservedValue int64
+}
+
+// Take copies the next whole message into m and reports whether there was one.
+// Instead it may return the number of bytes that were lost at this point.
+func (r *Reader) Take(m *Message) (ok bool, lost int64, err error) {
+	if r.TakeQuickly(m) {
+		return true, 0, nil
+	}
+	if !r.enter() {
+		return false, 0, nil
+	}
+	start := r.Frame.end
+	for r.pacer.bound(start); !ok && lost == 0; r.publish() {
+		position, f := r.Frame.end, r.at(int(r.index.Load()))
+		h := f.load()
+		if h.length() <= 0 {
+			break
+		}
+		if !r.sound(f, h.length(), position) {
+			err = r.damaged(f, position)
+			break
+		}
+		raceAcquire(&r.log)
+		r.Frame.end += int64(align(h.length()))
+		if ok, lost = r.takePiece(m, f, h, position); r.lapped(f, h) {
+			ok, lost, err, r.Frame.end = false, 0, r.damaged(f, position), position
+			break
+		}
+		r.pacer.handBack(f, h.length(), h.kind() != TypePadding)
+	}
+	m.SessionID, m.Position = r.log.sessionID, r.Frame.end
+	if !r.Ready() {
+		r.tookLast(start)
+	}
+	r.busy.Store(0)
+	return ok, lost, err
+}
+
+// TakeQuickly is Take for a message in one frame that m has room for, when nothing
+// is in the way. It inlines as [Writer.reserveQuickly] does.
+func (r *Reader) TakeQuickly(m *Message) (ok bool) {
+	func() {
+		if r.busy.Swap(1) != 0 {
+			return
+		}
+		position, index := r.Frame.end, r.index.Load()
+		f := r.at(int(index))
+		h := f.load()
+		length := h.length()
+		n, space := length-HeaderLength, align(length)
+		if int64(h) != wholeHead.with(length) || uint(n) > uint(cap(m.Data)) ||
+			position+int64(space) >= r.termEnd || position >= r.pacer.safe {
+			r.busy.Store(0)
+			return
+		}
+		if r.stopped.Load() {
+			r.busy.Store(0)
+			return
+		}
+		raceAcquire(&r.log)
+		m.Data, m.ReservedValue = m.Data[:n], f.reserved
+		put(unsafe.Pointer(unsafe.SliceData(m.Data)), f.bytes(HeaderLength, n))
+		if r.lapped(f, h) {
+			r.busy.Store(0)
+			return
+		}
+		r.pacer.handBack(f, length, true)
+		end := position + int64(space)
+		m.SessionID, m.Position, r.Frame.end = r.log.sessionID, end, end
+		r.index.Store(index + int64(space))
+		r.position.Store(end)
+		if r.owns(position) {
+			if r.give(end) {
+				r.log.writers.Wake(r.ringer)
+			}
+		}
+		if f.after(space).load().length() <= 0 {
+			r.tookLast(position)
+		}
+		r.busy.Store(0)
+		ok = true
+	}()
+	return
+}
+
+// lapped reports whether a frame that had head h has been written over. A subscriber
+// that was cut off while it copied the frame may have another lap's bytes.
+func (r *Reader) lapped(f *header, h head) bool { return f.load() != h || f.termID() != r.termID }
+
+// tookLast notes that no message follows the one that was taken from start.
+func (r *Reader) tookLast(start int64) {
+	if start != r.drainedAt {
+		r.pacer.caughtUp(2)
+	}
+	r.drainedAt = r.Frame.end
+}
+
+// takePiece is Take for one frame.
+func (r *Reader) takePiece(m *Message, f *header, h head, position int64) (ok bool, lost int64) {
+	data, reserved := f.bytes(HeaderLength, h.length()-HeaderLength), f.reserved
+	switch {
+	case h.kind() == TypePadding && reserved == lossMark:
+		return false, r.Frame.end - r.assembly.abandon(position)
+	case h.kind() == TypePadding:
+		return false, 0
+	case h.flags()&FlagUnfragmented != FlagUnfragmented:
+		var whole *Frame
+		r.Frame.index = int(r.index.Load())
+		if data, whole = r.Frame.Assemble(data); whole == nil {
+			return false, 0
+		}
+		reserved = whole.ReservedValue()
+	}
+	m.Data, m.ReservedValue = append(m.Data[:0], data...), reserved
+	return true, 0
+}

@@ -99,8 +99,8 @@ func (p *pacer) await(position int64) {
 // flood does it, in time that it would spend waiting.
 //
 // whole says that every byte was read. A line that was not would have to be fetched.
-func (p *pacer) handBack(f *header, length int, whole bool) {
-	if !p.handing || raceDetector { // which would take it for a write
+func handBack(f *header, length int, whole bool) {
+	if raceDetector { // which would take it for a write
 		return
 	}
 	step := shm.CacheLine

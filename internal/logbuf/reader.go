@@ -38,6 +38,8 @@ type Reader struct {
 	termEnd  int64
 	termID   int32
 
+	scan scan
+
 	joined    shm.Word64
 	counter   *counter
 	owner     [2]int64 // the counter's registration and reference ids
@@ -47,6 +49,19 @@ type Reader struct {
 	pacer     pacer
 	drainedAt int64 // where Take last found the end
 	_         [shm.CacheLine]byte
+}
+
+// scan is the state of a poll. In variables, all of it would be saved and restored
+// round each call of the handler.
+type scan struct {
+	toIndex, bound int64
+	limit          int
+
+	// The latest data frame. In a run of like ones nothing need be worked out again, and
+	// the processor can fetch the next without waiting for a length.
+	like  head
+	size  int
+	space int64
 }
 
 // counter overlays the start of a counter's value record.
@@ -63,6 +78,7 @@ func NewReader(l *Log, counters Counters, positionID int32, r bell.Ringer) (*Rea
 	reader := &Reader{
 		log:      *l,
 		pacer:    pacer{safe: math.MaxInt64, consumers: l.Consumers(counters.Values)},
+		scan:     scan{like: wholeHead | HeaderLength, space: HeaderLength},
 		counter:  c,
 		owner:    [2]int64{c.registration.Load(), c.reference.Load()},
 		ringer:   r,
@@ -195,36 +211,41 @@ func Poll[H any, A ~int32](r *Reader, frame *H, plain func([]byte, *H), controll
 		return 0, nil
 	}
 	defer r.leave()
-	index, bound := int(r.index.Load()), min(bound, r.termEnd, r.pacer.bound(r.Frame.end))
-	length := HeaderLength
-	for position := r.Frame.end; n < limit && position < bound; {
+	r.scan.toIndex = r.index.Load() - r.Frame.end
+	r.scan.bound = min(bound, r.termEnd, r.pacer.bound(r.Frame.end))
+	r.scan.limit = limit
+	for position := r.Frame.end; n < r.scan.limit && position < r.scan.bound; {
+		index := int(position + r.scan.toIndex)
 		f := r.at(index)
-		h := f.load() // pairs with commit: once the length is positive, the frame is whole
-		// A branch, where an assignment would do: in a run of like frames the
-		// processor then fetches the next ones without waiting for this load.
-		if h.length() != length {
-			if length = h.length(); length <= 0 {
-				r.pacer.caughtUp(n)
-				return n, nil
+		if h := f.load(); h != r.scan.like { // pairs with commit: once the length is positive, the frame is whole
+			if h.length() < HeaderLength || h.kind() == TypePadding {
+				if h.length() <= 0 {
+					r.pacer.caughtUp(n)
+					return n, nil
+				}
+				if !r.sound(f, h.length(), position) {
+					return n, r.damaged(f, position)
+				}
+				position += int64(align(h.length()))
+				r.Frame.end = position
+				continue
 			}
+			r.scan.like, r.scan.size, r.scan.space = h, h.length()-HeaderLength, int64(align(h.length()))
 		}
-		if !r.sound(f, length, position) {
+		end := position + r.scan.space
+		if end > r.termEnd || f.termID() != r.termID {
 			return n, r.damaged(f, position)
 		}
-		r.Frame.index, r.Frame.end = index, position+int64(align(length))
-		index, position = index+align(length), r.Frame.end
-		if h.kind() == TypePadding {
-			continue
-		}
+		r.Frame.index, r.Frame.end, position = index, end, end
 		raceAcquire(&r.log)
 		n++
-		data := f.bytes(HeaderLength, length-HeaderLength)
+		data := f.bytes(HeaderLength, r.scan.size)
 		if plain != nil {
 			plain(data, frame)
 		} else {
 			switch controlled(data, frame) {
 			case Abort:
-				r.Frame.end -= int64(align(length))
+				r.Frame.end -= r.scan.space
 				return n - 1, nil
 			case Break:
 				return n, nil
@@ -235,7 +256,9 @@ func Poll[H any, A ~int32](r *Reader, frame *H, plain func([]byte, *H), controll
 		if r.stopped.Load() {
 			break
 		}
-		r.pacer.handBack(f, length, h.flags() != FlagUnfragmented)
+		if r.pacer.handing {
+			handBack(r.Frame.header(), r.scan.like.length(), r.scan.like.flags() != FlagUnfragmented)
+		}
 	}
 	return n, nil
 }
@@ -268,7 +291,9 @@ func (r *Reader) BlockPoll(handler func(block []byte, sessionID, termID int32), 
 			break
 		}
 		n += align(h.length())
-		r.pacer.handBack(f, h.length(), false)
+		if r.pacer.handing {
+			handBack(f, h.length(), false)
+		}
 	}
 	if n > 0 {
 		raceAcquire(&r.log)

@@ -36,7 +36,9 @@ func (r *Reader) Take(m *Message) (ok bool, lost int64, err error) {
 			ok, lost, err, r.Frame.end = false, 0, r.damaged(f, position), position
 			break
 		}
-		r.pacer.handBack(f, h.length(), h.kind() != TypePadding)
+		if r.pacer.handing {
+			handBack(f, h.length(), h.kind() != TypePadding)
+		}
 	}
 	m.SessionID, m.Position = r.log.sessionID, r.Frame.end
 	if !r.Ready() {
@@ -74,7 +76,9 @@ func (r *Reader) TakeQuickly(m *Message) (ok bool) {
 			r.busy.Store(0)
 			return
 		}
-		r.pacer.handBack(f, length, true)
+		if r.pacer.handing {
+			handBack(f, length, true)
+		}
 		end := position + int64(space)
 		m.SessionID, m.Position, r.Frame.end = r.log.sessionID, end, end
 		r.index.Store(index + int64(space))

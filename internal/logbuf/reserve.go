@@ -31,14 +31,15 @@ func (w *Writer) reserveQuickly(space int) (f *header, end int64, taken place) {
 		}
 		h := horizon(w.shared.horizon.Load())
 		tail, start := w.shared.tail(h), w.termStart(h)
-		if !h.covers(place(tail.Load()), space) {
+		at := place(tail.Load())
+		if !h.covers(at, space) {
 			return
 		}
 		if start+h.offset() > w.limit.Load() {
 			return // the limit has been lowered
 		}
-		if taken = place(tail.Add(int64(space))); !h.covers(taken, space) {
-			return
+		if taken = place(tail.Add(int64(space))); taken != at {
+			return // another writer came between
 		}
 		if w.stopped.Load() == nil {
 			f, end = w.openShared(w.shared.terms[h.partition()], taken, space), start+int64(taken.offset()+space)

@@ -3,6 +3,7 @@ package logbuf
 import (
 	"unsafe"
 
+	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/shm"
 )
 
@@ -18,6 +19,9 @@ type shared struct {
 	tails   unsafe.Pointer
 	terms   [partitionMask + 1]unsafe.Pointer
 	length  int64 // of a term
+
+	_     [shm.CacheLine]byte
+	turns turns
 }
 
 // A horizon is a place, with its term's partition in the low bits. A reservation that
@@ -67,6 +71,11 @@ func (w *Writer) openShared(term unsafe.Pointer, at place, space int) *header {
 // is padded; the stream may have been ended below the latter.
 func (w *Writer) reserveShared(space int, taken place) (*header, int64, error) {
 	l := &w.log
+	if taken == nowhere {
+		w.shared.turns.giveWay()
+	} else if w.shared.turns.collide(clock.Tick()) {
+		w.shared.horizon.Store(0)
+	}
 	for tries := 0; ; tries, taken = tries+1, nowhere {
 		if taken == nowhere {
 			h, err := w.survey(space)

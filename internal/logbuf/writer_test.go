@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/aeron/aeron/internal/bell"
+	"github.com/aeron/aeron/internal/clock"
 )
 
 func mustOffer(tb testing.TB, w *Writer, msg string) int64 {
@@ -356,4 +357,24 @@ func TestUnblock(t *testing.T) {
 			t.Fatal("the log did not rotate")
 		}
 	})
+}
+
+func TestOnlyALongRunOfCollisionsMakesWritersTakeTurns(t *testing.T) {
+	var (
+		turns turns
+		now   clock.Mono
+	)
+	for _, run := range []struct {
+		apart           time.Duration
+		collisions, due int
+	}{{time.Millisecond, 100, 0}, {0, crowded - 1, 0}, {turnLength, 50, 50}, {time.Millisecond, 1, 0}} {
+		due := 0
+		for range run.collisions {
+			now = now.Add(run.apart)
+			due += int(bit(turns.collide(now)))
+		}
+		if due != run.due {
+			t.Errorf("%d of %d collisions, %v apart, gave way", due, run.collisions, run.apart)
+		}
+	}
 }

@@ -84,11 +84,13 @@ func NewFragmentAssembler(next FragmentHandler) *FragmentAssembler { return &Fra
 
 // OnFragment is the [FragmentHandler] to poll with.
 func (a *FragmentAssembler) OnFragment(data []byte, h *Header) {
-	if h.Flags()&logbuf.FlagUnfragmented == logbuf.FlagUnfragmented {
-		a.next(data, h)
-	} else if message, whole := h.frame().Assemble(data); whole != nil {
-		a.next(message, (*Header)(whole))
-	}
+	func() { // a literal, which the compiler inlines into the method value: one call fewer for each fragment
+		if h.Flags()&logbuf.FlagUnfragmented == logbuf.FlagUnfragmented {
+			a.next(data, h)
+		} else if message, whole := h.frame().Assemble(data); whole != nil {
+			a.next(message, (*Header)(whole))
+		}
+	}()
 }
 
 // ControlledFragmentAssembler is [FragmentAssembler] for a controlled poll. A
@@ -101,12 +103,15 @@ func NewControlledFragmentAssembler(next ControlledFragmentHandler) *ControlledF
 }
 
 // OnFragment is the [ControlledFragmentHandler] to poll with.
-func (a *ControlledFragmentAssembler) OnFragment(data []byte, h *Header) Action {
-	if h.Flags()&logbuf.FlagUnfragmented == logbuf.FlagUnfragmented {
-		return a.next(data, h)
-	}
-	if message, whole := h.frame().Assemble(data); whole != nil {
-		return a.next(message, (*Header)(whole))
-	}
-	return Continue
+func (a *ControlledFragmentAssembler) OnFragment(data []byte, h *Header) (action Action) {
+	func() { // as in FragmentAssembler
+		if h.Flags()&logbuf.FlagUnfragmented == logbuf.FlagUnfragmented {
+			action = a.next(data, h)
+		} else if message, whole := h.frame().Assemble(data); whole != nil {
+			action = a.next(message, (*Header)(whole))
+		} else {
+			action = Continue
+		}
+	}()
+	return
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/xml"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -63,11 +64,27 @@ func TestPlotIsWellFormedWithACurveForEachSide(t *testing.T) {
 
 func TestCellsAreNamedOnce(t *testing.T) {
 	seen := map[string]bool{}
-	for _, c := range cells(1) {
+	for _, c := range cells(1, true) {
 		if seen[c.name] || len(c.goals) == 0 || len(c.sides) < 2 {
 			t.Errorf("%s is repeated, or compares nothing", c.name)
 		}
 		seen[c.name] = true
+	}
+}
+
+func TestDrawHasEveryPairOfChoices(t *testing.T) {
+	pairs := func(crossings []crossing) map[[2]string]bool {
+		set := map[[2]string]bool{}
+		for _, c := range crossings {
+			for _, pair := range c.pairs() {
+				set[pair] = true
+			}
+		}
+		return set
+	}
+	all := crossings(mixedSizes(1))
+	if drawn := cover(all, 1); !maps.Equal(pairs(drawn), pairs(all)) || len(drawn) > 80 {
+		t.Errorf("%d of %d cells have %d of %d pairs", len(drawn), len(all), len(pairs(drawn)), len(pairs(all)))
 	}
 }
 

@@ -16,10 +16,10 @@ const (
 	longRound    = 7         // longer than the drivers' one-second timers at the usual length
 )
 
-func cells(seed uint64) []cell {
+func cells(seed uint64, wholeMatrix bool) []cell {
 	mix := mixedSizes(seed)
 	return slices.Concat(ipcCells(), waitCells(), udpCells(mix), tunedCells(mix), apiCells(), sizeCells(mix),
-		fanCells(), mixedCells(), tailCells(), growthCells(), yardstickCells())
+		fanCells(), crossCells(seed, wholeMatrix), mixedCells(), tailCells(), growthCells(), yardstickCells())
 }
 
 // mixedSizes draws sizes of up to one fragment, spread evenly over their logarithms.
@@ -185,6 +185,8 @@ func mixedCells() (all []cell) {
 		them, theirClient, ourClient := host{theirs, theirs}, host{theirs, ours}, host{ours, theirs}
 		mixed("udp-go-to-"+name, udp, us, them, rate.times(1))
 		mixed("udp-"+name+"-to-go", udp, them, us, rate.times(1))
+		mixed("ipc-go-to-"+name, load{}, us, theirClient, rate.shown())
+		mixed("ipc-"+name+"-to-go", load{}, theirClient, us, rate.shown())
 		mixed("ipc-"+name+"-clients-on-go-driver", load{}, theirClient, theirClient, rate.times(1))
 		mixed("udp-"+name+"-clients-on-go-drivers", udp, theirClient, theirClient, rate.times(1))
 		mixed("ipc-go-clients-on-"+name+"-driver", load{}, ourClient, ourClient, rate.shown())

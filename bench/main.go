@@ -27,7 +27,7 @@ import (
 
 type options struct {
 	run, jar, c, plot string
-	list              bool
+	list, matrix      bool
 	rounds            int
 	length            time.Duration
 	seed              uint64
@@ -38,11 +38,12 @@ func main() {
 	var o options
 	flag.StringVar(&o.run, "run", "", "run only the cells whose names match this `regexp`")
 	flag.BoolVar(&o.list, "list", false, "list the cells instead of running them")
+	flag.BoolVar(&o.matrix, "matrix", false, "let -run choose from every cross/ cell, not from a draw that has each pair of choices")
 	flag.StringVar(&o.jar, "jar", os.Getenv(peer.JarVar), "upstream's aeron-all `jar`; none leaves Java out")
 	flag.StringVar(&o.c, "c", os.Getenv(peer.CVar), "the `prefix` that upstream C is installed under; none leaves it out")
 	flag.IntVar(&o.rounds, "rounds", 5, "how often each side is measured")
 	flag.DurationVar(&o.length, "length", 150*time.Millisecond, "the length of a round; idle and tail cells take several times as long")
-	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e6), "the seed of the mixed sizes")
+	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e6), "the seed of the mixed sizes and of the draw of cross/ cells")
 	flag.StringVar(&o.plot, "plot", "", "draw the latency percentiles into this SVG `file`")
 	flag.Func("set", "give every driver and client a `property=value`; may be repeated", func(s string) error {
 		o.settings = append(o.settings, s)
@@ -67,7 +68,7 @@ func run(ctx context.Context, o options, out io.Writer) error {
 	if o.rounds < 1 || o.length <= 0 {
 		return errors.New("-rounds and -length must be above zero")
 	}
-	chosen := slices.DeleteFunc(cells(o.seed), func(c cell) bool { return !pattern.MatchString(c.name) })
+	chosen := slices.DeleteFunc(cells(o.seed, o.matrix), func(c cell) bool { return !pattern.MatchString(c.name) })
 	if len(chosen) == 0 {
 		return fmt.Errorf("no cell matches %q: see -list", o.run)
 	}

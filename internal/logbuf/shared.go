@@ -73,7 +73,7 @@ func (w *Writer) reserveShared(space int, taken place) (*header, int64, error) {
 	l := &w.log
 	if taken == nowhere {
 		w.shared.turns.giveWay()
-	} else if w.shared.turns.collide(clock.Tick()) {
+	} else if t, now := &w.shared.turns, clock.Tick(); t.collide(now, l.position(taken), space) && t.concede(now) {
 		w.shared.horizon.Store(0)
 	}
 	for tries := 0; ; tries, taken = tries+1, nowhere {

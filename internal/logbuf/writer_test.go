@@ -361,20 +361,21 @@ func TestUnblock(t *testing.T) {
 
 func TestOnlyALongRunOfCollisionsMakesWritersTakeTurns(t *testing.T) {
 	var (
-		turns turns
-		now   clock.Mono
+		turns    turns
+		now      clock.Mono
+		position int64
 	)
 	for _, run := range []struct {
-		apart           time.Duration
-		collisions, due int
-	}{{time.Millisecond, 100, 0}, {0, crowded - 1, 0}, {turnLength, 50, 50}, {time.Millisecond, 1, 0}} {
+		apart                     time.Duration
+		messages, collisions, due int
+	}{{10 * time.Microsecond, 2, 100, 0}, {200, 2, crowded - 1, 0}, {turnLength, 300, 50, 50}, {time.Millisecond, 300, 1, 0}} {
 		due := 0
 		for range run.collisions {
-			now = now.Add(run.apart)
-			due += int(bit(turns.collide(now)))
+			now, position = now.Add(run.apart), position+int64(64*run.messages)
+			due += int(bit(turns.collide(now, position, 64)))
 		}
 		if due != run.due {
-			t.Errorf("%d of %d collisions, %v apart, gave way", due, run.collisions, run.apart)
+			t.Errorf("%+v: %d gave way", run, due)
 		}
 	}
 }

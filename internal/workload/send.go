@@ -55,21 +55,20 @@ func (o *outlet) put(msg []byte, wait idle.Strategy) (err error) {
 type sender struct {
 	*outlet
 
-	wait     idle.Strategy
-	sizes    [sizeCycle]int32
-	buffer   []byte
-	batch    [batchLength][]byte
-	sequence uint64
-	_        [128]byte // keeps the senders of different threads off each other's cache lines
+	wait   idle.Strategy
+	sizes  [sizeCycle]int32
+	buffer []byte
+	batch  [batchLength][]byte
+	_      [128]byte // keeps the senders of different threads off each other's cache lines
 }
 
-// senders send count messages. Each API has a loop of its own, as it would in a program.
-var senders = map[string]func(s *sender, ctx context.Context, count int) error{
+// senders send the messages with numbers from sequence up to end. Each API has a loop of its own, as it would in a program.
+var senders = map[string]func(s *sender, ctx context.Context, sequence, end uint64) error{
 	"offer": (*sender).offers, "offerv": (*sender).gathers, "claim": (*sender).claims, "send": (*sender).sends, "batch": (*sender).batches,
 }
 
-func newSender(o *outlet, index int, args arguments) *sender {
-	s := &sender{outlet: o, wait: args.idle(), sequence: uint64(index) << senderShift}
+func newSender(o *outlet, args arguments) *sender {
+	s := &sender{outlet: o, wait: args.idle()}
 	sizes := args.sizes()
 	for i := range s.sizes {
 		s.sizes[i] = int32(sizes[i%len(sizes)])
@@ -89,23 +88,24 @@ func (s *server) send(ctx context.Context, args arguments) ([]int64, error) {
 	if !ok {
 		return nil, fmt.Errorf("unknown API %q", args["api"])
 	}
-	deadline, burst := time.Now().Add(args.duration("time")), args.int("burst")
+	deadline, burst := time.Now().Add(args.duration("time")), uint64(args.int("burst"))
 	return inParallel(len(s.outlets), func(i int) (int64, error) {
-		sender := newSender(s.outlets[i], i, args)
-		first := sender.sequence
+		sender, first := newSender(s.outlets[i], args), uint64(i)<<senderShift
+		sequence := first
 		for more := true; more; more = time.Until(deadline) > 0 {
-			if err := send(sender, ctx, burst); err != nil {
+			if err := send(sender, ctx, sequence, sequence+burst); err != nil {
 				return 0, err
 			}
+			sequence += burst
 		}
-		return int64(sender.sequence - first), sender.put(nil, sender.wait)
+		return int64(sequence - first), sender.put(nil, sender.wait)
 	})
 }
 
-// message numbers the next message.
-func (s *sender) message() []byte {
-	binary.LittleEndian.PutUint64(s.buffer, s.sequence)
-	return s.buffer[:s.sizes[s.sequence%sizeCycle]]
+// message returns the message with the given number.
+func (s *sender) message(sequence uint64) []byte {
+	binary.LittleEndian.PutUint64(s.buffer, sequence)
+	return s.buffer[:s.sizes[sequence%sizeCycle]]
 }
 
 // refused waits if the message can be offered again, and otherwise returns err.
@@ -117,15 +117,15 @@ func (s *sender) refused(err error) error {
 	return nil
 }
 
-func (s *sender) offers(_ context.Context, count int) (err error) {
-	for end := s.sequence + uint64(count); s.sequence < end; {
-		if msg := s.message(); s.exclusive != nil {
+func (s *sender) offers(_ context.Context, sequence, end uint64) (err error) {
+	for sequence < end {
+		if msg := s.message(sequence); s.exclusive != nil {
 			_, err = s.exclusive.Offer(msg)
 		} else {
 			_, err = s.concurrent.Offer(msg)
 		}
 		if err == nil {
-			s.sequence++
+			sequence++
 		} else if s.refused(err) != nil {
 			return err
 		}
@@ -133,16 +133,16 @@ func (s *sender) offers(_ context.Context, count int) (err error) {
 	return nil
 }
 
-func (s *sender) gathers(_ context.Context, count int) (err error) {
-	for end := s.sequence + uint64(count); s.sequence < end; {
-		msg := s.message()
+func (s *sender) gathers(_ context.Context, sequence, end uint64) (err error) {
+	for sequence < end {
+		msg := s.message(sequence)
 		if cut := min(len(msg), sequenceLength); s.exclusive != nil {
 			_, err = s.exclusive.OfferV(msg[:cut], msg[cut:])
 		} else {
 			_, err = s.concurrent.OfferV(msg[:cut], msg[cut:])
 		}
 		if err == nil {
-			s.sequence++
+			sequence++
 		} else if s.refused(err) != nil {
 			return err
 		}
@@ -150,24 +150,24 @@ func (s *sender) gathers(_ context.Context, count int) (err error) {
 	return nil
 }
 
-func (s *sender) claims(_ context.Context, count int) (err error) {
-	for end := s.sequence + uint64(count); s.sequence < end; {
+func (s *sender) claims(_ context.Context, sequence, end uint64) (err error) {
+	for sequence < end {
 		var claim aeron.Claim
-		if size := int(s.sizes[s.sequence%sizeCycle]); s.exclusive != nil {
+		if size := int(s.sizes[sequence%sizeCycle]); s.exclusive != nil {
 			claim, err = s.exclusive.TryClaim(size)
 		} else {
 			claim, err = s.concurrent.TryClaim(size)
 		}
 		if err == nil {
 			if msg := claim.Bytes(); len(msg) >= sequenceLength {
-				binary.LittleEndian.PutUint64(msg, s.sequence)
+				binary.LittleEndian.PutUint64(msg, sequence)
 			} else {
-				msg[0] = byte(s.sequence)
+				msg[0] = byte(sequence)
 			}
 			err = claim.Commit()
 		}
 		if err == nil {
-			s.sequence++
+			sequence++
 		} else if s.refused(err) != nil {
 			return err
 		}
@@ -175,9 +175,9 @@ func (s *sender) claims(_ context.Context, count int) (err error) {
 	return nil
 }
 
-func (s *sender) sends(ctx context.Context, count int) (err error) {
-	for end := s.sequence + uint64(count); s.sequence < end && err == nil; s.sequence++ {
-		if msg := s.message(); s.exclusive != nil {
+func (s *sender) sends(ctx context.Context, sequence, end uint64) (err error) {
+	for ; sequence < end && err == nil; sequence++ {
+		if msg := s.message(sequence); s.exclusive != nil {
 			_, err = s.exclusive.Send(ctx, msg)
 		} else {
 			_, err = s.concurrent.Send(ctx, msg)
@@ -186,16 +186,15 @@ func (s *sender) sends(ctx context.Context, count int) (err error) {
 	return err
 }
 
-func (s *sender) batches(_ context.Context, count int) error {
-	for ; count > 0; count -= batchLength {
-		sequence := s.sequence
-		for i, msg := range &s.batch {
+func (s *sender) batches(_ context.Context, sequence, end uint64) error {
+	for sequence < end {
+		batch := s.batch[:min(batchLength, end-sequence)]
+		for i, msg := range batch {
 			binary.LittleEndian.PutUint64(msg[:sequenceLength], sequence)
-			s.batch[i] = msg[:s.sizes[sequence%sizeCycle]]
+			batch[i] = msg[:s.sizes[sequence%sizeCycle]]
 			sequence++
 		}
-		s.sequence = sequence
-		for rest := s.batch[:]; len(rest) > 0; {
+		for rest := batch; len(rest) > 0; {
 			n, _, err := s.OfferBatch(rest)
 			if err != nil && !aeron.Retryable(err) {
 				return err

@@ -65,12 +65,9 @@ func (w *Writer) OfferV(reserved int64, parts ...[]byte) (int64, error) {
 	if left > w.maxPayload {
 		return w.offerFragments(reserved, parts, left)
 	}
-	f, end, taken := w.reserveQuickly(align(HeaderLength + left))
-	if f == nil {
-		var err error
-		if f, end, err = w.reserveSlowly(align(HeaderLength+left), taken); err != nil {
-			return 0, err
-		}
+	f, end, err := w.reserve(align(HeaderLength + left))
+	if err != nil {
+		return 0, err
 	}
 	f.reserved = reserved
 	at := HeaderLength

@@ -36,7 +36,8 @@ func size(bytes int) []int { return []int{bytes} }
 
 // versus compares us with the better of upstream's C and Java.
 func versus(name string, l load, goals ...goal) cell {
-	return cell{name: name, goals: goals, sides: []side{l.on(ours).side(ours), l.on(theirC).side(theirC), l.on(theirJava).side(theirJava)}}
+	sides := []side{l.on(ours).side(ours), l.on(theirC).side(theirC), l.on(theirJava).side(theirJava)}
+	return cell{name: name, goals: goals, sides: sides, unsteady: l.unsteady()}
 }
 
 func between(name string, subject, other side, goals ...goal) cell {
@@ -180,7 +181,9 @@ func mixedCells() (all []cell) {
 		mixed := func(name string, l load, from, to host, g goal) {
 			alone := l.on(theirs).side(theirs)
 			l.from, l.to = from, to
-			all = append(all, between("mixed/"+name, l.side("mixed"), alone, g))
+			c := between("mixed/"+name, l.side("mixed"), alone, g)
+			c.unsteady = l.unsteady()
+			all = append(all, c)
 		}
 		them, theirClient, ourClient := host{theirs, theirs}, host{theirs, ours}, host{ours, theirs}
 		mixed("udp-go-to-"+name, udp, us, them, rate.times(1))

@@ -73,12 +73,17 @@ func (l *lab) describe() string {
 
 // A cell compares its first side with the best of the others.
 type cell struct {
-	name    string
-	sides   []side
-	goals   []goal // one row of the report each
-	stretch int    // how many times longer than usual a round is
-	plot    bool
+	name     string
+	sides    []side
+	goals    []goal // one row of the report each
+	stretch  int    // how many times longer than usual a round is
+	unsteady bool   // it takes more rounds, and shorter ones
+	plot     bool
 }
+
+// unsteadyRounds is how many times the usual rounds an IPC flood gets. Its rate can differ
+// fourfold from one round to the next, with where the scheduler puts its threads.
+const unsteadyRounds = 5
 
 // A side is one way of doing a cell's work.
 type side struct {
@@ -140,8 +145,12 @@ func (l *lab) measure(ctx context.Context, c cell) (outcome, error) {
 		}
 	}
 	o := outcome{cell: c, rounds: make([][]result, len(rigs))}
-	for spare := l.rounds; len(o.distances) < l.rounds; {
-		results, d, err := l.round(ctx, c, rigs, len(o.distances))
+	rounds, length := l.rounds, l.length*time.Duration(max(c.stretch, 1))
+	if c.unsteady {
+		rounds, length = unsteadyRounds*rounds, length/2
+	}
+	for spare := rounds; len(o.distances) < rounds; {
+		results, d, err := c.round(ctx, rigs, len(o.distances), length)
 		if err != nil {
 			return outcome{}, err
 		}
@@ -158,12 +167,12 @@ func (l *lab) measure(ctx context.Context, c cell) (outcome, error) {
 }
 
 // round gives each side a turn, starting with another side each time.
-func (l *lab) round(ctx context.Context, c cell, rigs []*rig, number int) ([]result, distance, error) {
+func (c cell) round(ctx context.Context, rigs []*rig, number int, length time.Duration) ([]result, distance, error) {
 	results := make([]result, len(rigs))
 	during, err := measureDistance()
 	for turn := 0; turn < len(rigs) && err == nil; turn++ {
 		i := (number + turn) % len(rigs)
-		if results[i], err = rigs[i].quietTurn(ctx, l.length*time.Duration(max(c.stretch, 1))); err != nil {
+		if results[i], err = rigs[i].quietTurn(ctx, length); err != nil {
 			return nil, moved, fmt.Errorf("%s: %w", c.sides[i].label, err)
 		}
 		var after distance

@@ -88,6 +88,8 @@ func (l load) side(label string) side {
 	}}
 }
 
+func (l load) unsteady() bool { return l.medium == ipc && l.task == flooding }
+
 func (l load) blocking() bool { return l.receive == "receive" || l.receive == "messages" }
 
 // idle is how clients wait. They spin only where the driver has nothing to do: on two cores,

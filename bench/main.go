@@ -41,7 +41,7 @@ func main() {
 	flag.BoolVar(&o.matrix, "matrix", false, "let -run choose from every cross/ cell, not from a draw that has each pair of choices")
 	flag.StringVar(&o.jar, "jar", os.Getenv(peer.JarVar), "upstream's aeron-all `jar`; none leaves Java out")
 	flag.StringVar(&o.c, "c", os.Getenv(peer.CVar), "the `prefix` that upstream C is installed under; none leaves it out")
-	flag.IntVar(&o.rounds, "rounds", 5, "how often each side is measured")
+	flag.IntVar(&o.rounds, "rounds", 5, "how often each side is measured; IPC floods five times as often, for half as long")
 	flag.DurationVar(&o.length, "length", 150*time.Millisecond, "the length of a round; idle and tail cells take several times as long")
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e6), "the seed of the mixed sizes and of the draw of cross/ cells")
 	flag.StringVar(&o.plot, "plot", "", "draw the latency percentiles into this SVG `file`")

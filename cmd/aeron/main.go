@@ -85,6 +85,11 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	// Unless it can run, the command answers an unknown shell with its help and success.
+	root.InitDefaultCompletionCmd(args...)
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
 	started := false
 	onRun(root, func(cmd *cobra.Command) error {
 		started = true
@@ -96,7 +101,8 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return 0
 	}
 	fmt.Fprintf(stderr, "%s: %s\n", cmd.CommandPath(), explain(err))
-	if !started || errors.As(err, new(usageError)) {
+	refusal, refused := errors.AsType[*aeron.DriverError](err)
+	if !started || errors.As(err, new(usageError)) || refused && refusal.Code == aeron.CodeInvalidChannel {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitUsage
 	}

@@ -142,6 +142,8 @@ func TestRunCommandsRefuseMistakes(t *testing.T) {
 		"pub --channel=aeron:ipc?term-lenght=64k": {exitUsage, "did you mean term-length?"},
 		"sub --channel=aeron:udp://host:1":        {exitUsage, "aeron:udp?endpoint=host:1"},
 		"sub --stream=2147483648":                 {exitUsage, "out of range"},
+		"completion nope":                         {exitUsage, `"nope"`},
+		"pub --channel=aeron:udp":                 {exitUsage, "must specify endpoint"},
 		"sub --count=0":                           {exitUsage, "from 1 up"},
 		"pub --binary --framed":                   {exitUsage, "binary"},
 		"pub --timeout=20ms":                      {exitFailure, "aeron pub: gave up after 20ms: not connected: no subscriber"},

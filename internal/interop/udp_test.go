@@ -66,6 +66,7 @@ func sendEveryWay(t *testing.T, from, to machine, port int, lossy bool) {
 		{"unicast", "endpoint=" + to.v4 + ":%d", "endpoint=" + to.v4 + ":%d"},
 		{"ipv6", "endpoint=[" + to.v6 + "]:%d", "endpoint=[" + to.v6 + "]:%d"},
 		{"multicast", "endpoint=239.1.1.1:%d|interface=" + from.v4, "endpoint=239.1.1.1:%d|interface=" + to.v4},
+		{"ipv6-multicast", "endpoint=[ff05::101]:%d|interface=[" + from.v6 + "]", "endpoint=[ff05::101]:%d|interface=[" + to.v6 + "]"},
 		{"multi-destination", "control-mode=dynamic|control=" + from.v4 + ":%d", "endpoint=" + to.v4 + ":0|control=" + from.v4 + ":%d"},
 	}
 	for _, channel := range channels {

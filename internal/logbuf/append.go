@@ -206,6 +206,7 @@ func (w *Writer) AppendPadding(n int) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	w.blanker.clearPadding(&w.log, end-int64(space), end)
 	w.commit(f, paddingHead, HeaderLength+n)
 	return w.published(end), nil
 }

@@ -1,6 +1,7 @@
 package logbuf
 
 import (
+	"math"
 	"time"
 
 	"github.com/aeron/aeron/internal/clock"
@@ -9,6 +10,9 @@ import (
 
 // longSpace is the size of message from which blanking in advance does not pay.
 const longSpace = 768
+
+// cleanedByOthers is the blank position of a log that its writer need not blank.
+const cleanedByOthers = math.MaxInt64
 
 // floodStride is the time within which a flood fills a stride. It is a variable so
 // that tests can choose the way of blanking.
@@ -41,4 +45,11 @@ func (b *blanker) prepare(l *Log, start, end int64) (ahead int, dirty bool) {
 	b.blank = (next + stride) &^ (shm.CacheLine - 1)
 	l.Zero(next, b.blank)
 	return int(b.blank - next), false
+}
+
+// clearPadding blanks the body of padding that is about to be committed, since a block poll delivers it.
+func (b *blanker) clearPadding(l *Log, start, end int64) {
+	if b.blank != cleanedByOthers {
+		l.Zero(start+HeaderLength, end)
+	}
 }

@@ -75,6 +75,7 @@ func (w *Writer) reserveExclusive(space int) (*header, int64, error) {
 			f, end := w.open(c.at, space)
 			return f, end, nil
 		}
+		w.blanker.clearPadding(l, position, position+int64(left))
 		full := place(c.at + c.toTail)
 		c.at += int64(left)
 		if err := w.finishTerm(full); err != nil {

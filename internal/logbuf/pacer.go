@@ -11,7 +11,7 @@ import (
 const (
 	interval = 8 * time.Microsecond // between looks at the writer, each of which takes a cache line from it
 	margin   = 32 << 10             // bytes between a flood and its reader
-	backlog  = 8 * margin           // a consumer this far behind has no time to spare
+	backlog  = 8 * margin           // a consumer this far behind another holds the writer up
 	// Rates in bytes a microsecond. A trickle gets a few looks to turn into a
 	// flood, because it may be the reader that was holding it back.
 	flood, trickle = 1000, 100
@@ -86,17 +86,18 @@ func (p *pacer) await(position int64) {
 				p.relax() // the writer will have to wait for another, who may want this processor
 				return
 			}
-			p.handing = position <= slowest+margin && tail-position < backlog
+			spare := now.Sub(p.lookedAt) < 2*interval && tail-position < int64(l.window)/2
+			p.handing = spare && position <= slowest+margin
 		}
 		p.tail, p.lookedAt, p.safe = tail, now, tail-int64(min(margin, l.TermLength()/16))
 	}
 }
 
 // handBack marks the cache lines of a frame that has been read as written, and changes
-// no bit of them. Between cores that share no cache, AMD's processors give such a line
-// whole to the writer's prefetcher on the next lap; any other they only lend, so that
-// the store must ask again. Elsewhere it gains nothing, so only the last reader of a
-// flood does it, in time that it would spend waiting.
+// no bit of them. Between EPYC cores that share no cache, that doubles the rate at which
+// the writer gets them back on its next lap: it seems that its prefetcher is given a
+// written line outright, and any other only to read. Other processors may gain nothing,
+// so only the last reader of a flood does it, and only while it has time to spare.
 //
 // whole says that every byte was read. A line that was not would have to be fetched.
 func handBack(f *header, length int, whole bool) {

@@ -70,8 +70,11 @@ func TestLappedReaderDeliversNothing(t *testing.T) {
 	}
 	_, err := poll(lapped, func([]byte, *Frame) { t.Error("delivered") }, 10)
 	wantError(t, err, ErrDamaged, "position 0")
-	_, _, err = lapped.Take(new(Message))
-	wantError(t, err, ErrDamaged, "position 0")
+	m := Message{Data: append(make([]byte, 0, 64), "as it was"...)}
+	_, _, err = lapped.Take(&m)
+	if wantError(t, err, ErrDamaged, "position 0"); string(m.Data) != "as it was" {
+		t.Fatalf("took %q", m.Data)
+	}
 }
 
 func TestLossDropsTheWholeMessage(t *testing.T) {

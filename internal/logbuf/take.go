@@ -60,7 +60,7 @@ func (r *Reader) TakeQuickly(m *Message) (ok bool) {
 		h := f.load()
 		length := h.length()
 		n, space := length-HeaderLength, align(length)
-		if int64(h) != wholeHead.with(length) || uint(n) > uint(cap(m.Data)) ||
+		if int64(h) != wholeHead.with(length) || uint(n) > uint(cap(m.Data)) || f.termID() != r.termID ||
 			position+int64(space) >= r.termEnd || position >= r.pacer.safe {
 			r.busy.Store(0)
 			return

@@ -2,7 +2,6 @@ package logbuf
 
 import (
 	"errors"
-	"math"
 	"runtime"
 	"sync/atomic"
 
@@ -73,6 +72,7 @@ func NewWriter(cfg WriterConfig) *Writer {
 		limit:      cfg.Counters.Values.Word64(int(cfg.LimitID) * recordLength),
 		gate:       l.readers.gate,
 		maxPayload: l.mtu - HeaderLength,
+		blanker:    blanker{blank: cleanedByOthers},
 		shared:     newShared(l),
 		exclusive:  cfg.Exclusive,
 		ringer:     cfg.Ringer,
@@ -83,7 +83,7 @@ func NewWriter(cfg WriterConfig) *Writer {
 	}
 	if w.exclusive {
 		w.moveTo(place(l.RawTail(int(l.ActiveTermCount()))))
-		if w.blanker.blank = math.MaxInt64; l.extended && l.load32(offSelfCleaning) != 0 {
+		if l.extended && l.load32(offSelfCleaning) != 0 {
 			w.blanker.blank = w.Position() + int64(len(l.terms))
 		}
 	}

@@ -264,6 +264,28 @@ func TestNothingOldShows(t *testing.T) {
 	})
 }
 
+func TestPaddingShowsNothingOld(t *testing.T) {
+	bothBlankings(t, func(t *testing.T) {
+		r := newRig(t, small(KindExclusive))
+		w, reader := r.writer(1), r.subscribe(1)
+		check := func(block []byte, _, _ int32) {
+			if block[6] == TypePadding && len(bytes.Trim(block[HeaderLength:], "\x00")) > 0 {
+				t.Fatalf("padding of %d bytes holds data", len(block))
+			}
+		}
+		for n := 0; w.Position() < 12*MinTermLength; n += 331 {
+			mustOffer(t, w, strings.Repeat("x", n%5000))
+			_, err := w.AppendPadding(n % 1100)
+			for err == nil && reader.Ready() {
+				_, err = reader.BlockPoll(check, math.MaxInt)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+}
+
 // Upstream's Archive starts a replay's publication wherever the recording stood.
 func TestStartAtTheEndOfATerm(t *testing.T) {
 	bothKinds(t, func(t *testing.T, p Params) {

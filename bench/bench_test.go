@@ -83,7 +83,7 @@ func TestDrawHasEveryPairOfChoices(t *testing.T) {
 		return set
 	}
 	all := crossings(mixedSizes(1))
-	if drawn := cover(all, 1); !maps.Equal(pairs(drawn), pairs(all)) || len(drawn) > 80 {
+	if drawn := cover(all, 1); !maps.Equal(pairs(drawn), pairs(all)) || len(drawn) > 80 || !pairs(drawn)[[2]string{"mixed", "8-to-1"}] {
 		t.Errorf("%d of %d cells have %d of %d pairs", len(drawn), len(all), len(pairs(drawn)), len(pairs(all)))
 	}
 }

@@ -4,8 +4,12 @@ package main
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strings"
 )
+
+// sequenceLength is the shortest message that names its publisher.
+const sequenceLength = 8
 
 // A choice is one value of a dimension of the matrix.
 type choice struct {
@@ -52,12 +56,14 @@ func (c crossing) load() (l load) {
 	for _, choice := range c {
 		choice.apply(&l)
 	}
+	if l.publishers > 1 && len(l.sizes) > 1 {
+		l.sizes = slices.DeleteFunc(slices.Clone(l.sizes), func(size int) bool { return size < sequenceLength })
+	}
 	return l
 }
 
 // possible reports whether the calls can carry the load, and the workers can check it.
 func (l load) possible() bool {
-	const sequenceLength = 8
 	reassembles := l.blocking() || strings.HasSuffix(l.receive, "assembler")
 	oneImage := l.receive == "image" || l.receive == "block" || strings.HasPrefix(l.receive, "bounded")
 	for _, size := range l.sizes {

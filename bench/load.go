@@ -358,9 +358,11 @@ func (s *session) pingThroughLogs(ctx context.Context) error {
 }
 
 func (s *session) flood(ctx context.Context, length time.Duration) (result, error) {
-	perSecond, err := s.pair.Throughput(ctx, workload.Flood{
-		Send: s.send, Receive: s.receive, Sizes: s.sizes, Senders: s.publishers, Idle: s.idle(),
-	}, length)
+	f := workload.Flood{Send: s.send, Receive: s.receive, Sizes: s.sizes, Senders: s.publishers, SendIdle: workload.Yield, ReceiveIdle: s.idle()}
+	if s.send == "send" {
+		f.SendIdle = s.idle()
+	}
+	perSecond, err := s.pair.Throughput(ctx, f, length)
 	return rateResult(perSecond), err
 }
 

@@ -165,7 +165,7 @@ func (b *benchmark) open(ctx context.Context, pair workload.Pair, stream int) er
 }
 
 func (b *benchmark) measureThroughput(ctx context.Context, pair workload.Pair) error {
-	flood := workload.Flood{Send: "offer", Receive: "assembler", Sizes: []int{b.Size}, Senders: 1, Idle: workload.Yield}
+	flood := workload.Flood{Send: "offer", Receive: "assembler", Sizes: []int{b.Size}, Senders: 1, SendIdle: workload.Yield, ReceiveIdle: workload.Yield}
 	if b.blocking {
 		flood.Send, flood.Receive = "send", "receive"
 	}

@@ -115,10 +115,10 @@ func (p Pair) together(ctx context.Context, forA, forB string) (a, b []int64, er
 
 // A Flood is one-way traffic, as fast as it will go.
 type Flood struct {
-	Send, Receive string // the APIs
-	Sizes         []int
-	Senders       int // the route's publishers
-	Idle          string
+	Send, Receive         string // the APIs
+	Sizes                 []int
+	Senders               int // the route's publishers
+	SendIdle, ReceiveIdle string
 }
 
 // Throughput floods the open route for about d. It returns the messages a second that reached every
@@ -126,8 +126,8 @@ type Flood struct {
 func (p Pair) Throughput(ctx context.Context, f Flood, d time.Duration) (float64, error) {
 	const burstBytes, burstMessages = 256 << 10, 1024
 	burst := max(1, min(burstMessages, burstBytes/slices.Max(f.Sizes)))
-	send := fmt.Sprintf("send api=%s sizes=%s burst=%d time=%d idle=%s", f.Send, join(f.Sizes, ","), burst, d, f.Idle)
-	receive := fmt.Sprintf("receive api=%s senders=%d idle=%s", f.Receive, f.Senders, f.Idle)
+	send := fmt.Sprintf("send api=%s sizes=%s burst=%d time=%d idle=%s", f.Send, join(f.Sizes, ","), burst, d, f.SendIdle)
+	receive := fmt.Sprintf("receive api=%s senders=%d idle=%s", f.Receive, f.Senders, f.ReceiveIdle)
 	start := time.Now()
 	sent, received, err := p.together(ctx, send, receive)
 	elapsed := time.Since(start)

@@ -38,7 +38,7 @@ type outlet struct {
 
 // put offers a message until it is taken.
 func (o *outlet) put(msg []byte, wait idle.Strategy) (err error) {
-	for {
+	for first := true; ; first = false {
 		if o.exclusive != nil {
 			_, err = o.exclusive.Offer(msg)
 		} else {
@@ -46,6 +46,9 @@ func (o *outlet) put(msg []byte, wait idle.Strategy) (err error) {
 		}
 		if err == nil || !aeron.Retryable(err) {
 			return err
+		}
+		if first {
+			wait.Idle(1)
 		}
 		wait.Idle(0)
 	}
@@ -55,11 +58,12 @@ func (o *outlet) put(msg []byte, wait idle.Strategy) (err error) {
 type sender struct {
 	*outlet
 
-	wait   idle.Strategy
-	sizes  [sizeCycle]int32
-	buffer []byte
-	batch  [batchLength][]byte
-	_      [128]byte // keeps the senders of different threads off each other's cache lines
+	wait        idle.Strategy
+	sizes       [sizeCycle]int32
+	lastRefused uint64
+	buffer      []byte
+	batch       [batchLength][]byte
+	_           [128]byte // keeps the senders of different threads off each other's cache lines
 }
 
 // senders send the messages with numbers from sequence up to end. Each API has a loop of its own, as it would in a program.
@@ -109,9 +113,13 @@ func (s *sender) message(sequence uint64) []byte {
 }
 
 // refused waits if the message can be offered again, and otherwise returns err.
-func (s *sender) refused(err error) error {
+func (s *sender) refused(err error, sequence uint64) error {
 	if !aeron.Retryable(err) {
 		return err
+	}
+	if sequence != s.lastRefused {
+		s.lastRefused = sequence
+		s.wait.Idle(1) // there has been work since the last wait
 	}
 	s.wait.Idle(0)
 	return nil
@@ -126,7 +134,7 @@ func (s *sender) offers(_ context.Context, sequence, end uint64) (err error) {
 		}
 		if err == nil {
 			sequence++
-		} else if s.refused(err) != nil {
+		} else if s.refused(err, sequence) != nil {
 			return err
 		}
 	}
@@ -143,7 +151,7 @@ func (s *sender) gathers(_ context.Context, sequence, end uint64) (err error) {
 		}
 		if err == nil {
 			sequence++
-		} else if s.refused(err) != nil {
+		} else if s.refused(err, sequence) != nil {
 			return err
 		}
 	}
@@ -168,7 +176,7 @@ func (s *sender) claims(_ context.Context, sequence, end uint64) (err error) {
 		}
 		if err == nil {
 			sequence++
-		} else if s.refused(err) != nil {
+		} else if s.refused(err, sequence) != nil {
 			return err
 		}
 	}

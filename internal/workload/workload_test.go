@@ -48,7 +48,7 @@ func TestEveryAPIDeliversWhatWasSent(t *testing.T) {
 	pair, sends := startPair(t), strings.Fields("offer offerv claim batch send")
 	receives := strings.Fields("poll controlled image bounded bounded-controlled block assembler controlled-assembler receive messages")
 	for i, receive := range receives {
-		flood := Flood{sends[i/2], receive, []int{8, 33, 1000}, 1, Backoff}
+		flood := Flood{sends[i/2], receive, []int{8, 33, 1000}, 1, Backoff, Backoff}
 		concurrent := i%2 == 1
 		if concurrent {
 			flood.Senders = 2

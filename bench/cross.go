@@ -32,6 +32,7 @@ func dimensions(mix []int) [][]choice {
 	sized := func(name string, sizes ...int) choice { return choice{name, func(l *load) { l.sizes = sizes }} }
 	return [][]choice{
 		{over("ipc", ipc), over("udp", unicast), over("multicast", multicast)},
+		named(func(l *load, name string) { l.tuned = name == "tuned" }, "defaults", "tuned"),
 		named(func(l *load, name string) { l.concurrent = name == "concurrent" }, "exclusive", "concurrent"),
 		named(func(l *load, name string) { l.send = name }, "offer", "offerv", "batch", "claim", "send"),
 		named(func(l *load, name string) { l.receive = name }, "poll", "controlled", "image", "bounded", "bounded-controlled",
@@ -49,7 +50,11 @@ func (c crossing) cell() cell {
 	for i, choice := range c {
 		names[i] = choice.name
 	}
-	return wide("cross/"+strings.Join(names, " "), c.load())
+	name, l := "cross/"+strings.Join(names, " "), c.load()
+	if l.tuned {
+		return versus(name, l, rate.times(1))
+	}
+	return wide(name, l)
 }
 
 func (c crossing) load() (l load) {

@@ -69,6 +69,10 @@ func (c Consumers) Leave(counterID int32) {
 	runtime.KeepAlive(c.log)
 }
 
+func (c Consumers) first(counterID int32) bool {
+	return c.log.extended && c.log.load32(offFirstConsumer) == counterID+1
+}
+
 // Span returns the lowest and highest positions on the list. ok is false if it
 // is empty. While a consumer is joining, slowest may be 0.
 func (c Consumers) Span() (slowest, fastest int64, ok bool) {

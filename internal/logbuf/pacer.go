@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/aeron/aeron/internal/clock"
-	"github.com/aeron/aeron/internal/shm"
 )
 
 const (
@@ -16,8 +15,6 @@ const (
 	// flood, because it may be the reader that was holding it back.
 	flood, trickle = 1000, 100
 	graceLooks     = 4
-	// prefetched is the frame length up to which reading the headers brings in every line.
-	prefetched = 256
 	// After finding no flood, the pacer passes up to this many chances to look again.
 	maxSkips = 1 << 14
 )
@@ -31,13 +28,14 @@ type pacer struct {
 	lookedAt       clock.Mono
 	grace          int
 	skips, penalty int
-	handing        bool // see handBack
 	consumers      Consumers
+	counterID      int32 // the reader's
+	hander
 }
 
 // caughtUp notes that the reader has found the end after n fragments.
 func (p *pacer) caughtUp(n int) {
-	if n > 1 {
+	if p.waited = true; n > 1 {
 		if p.skips--; p.skips < 0 {
 			p.suspect()
 		}
@@ -52,10 +50,22 @@ func (p *pacer) suspect() {
 
 // bound returns how far a reader at position may go, which is at least a frame.
 func (p *pacer) bound(position int64) int64 {
+	if p.due(position) {
+		p.attend(position)
+	}
+	return p.safe
+}
+
+func (p *pacer) due(position int64) bool { return position >= min(p.safe, p.reviewAt) }
+
+func (p *pacer) attend(position int64) {
 	if position >= p.safe {
 		p.await(position)
 	}
-	return p.safe
+	if position >= p.reviewAt {
+		p.review(clock.Tick(), position, p.consumers.log.window)
+		p.handing = p.handing && p.consumers.first(p.counterID) // one reader is enough
+	}
 }
 
 func (p *pacer) await(position int64) {
@@ -71,6 +81,7 @@ func (p *pacer) await(position int64) {
 	}
 	for position >= p.safe {
 		now, tail := clock.SpinUntil(p.lookedAt.Add(interval)), l.ProducerPosition()
+		p.waited = p.waited || now.Sub(p.lookedAt) < 2*interval // or nearly
 		switch rate := (tail - p.tail) / now.Sub(p.lookedAt).Microseconds(); {
 		case rate >= flood:
 			p.grace, p.penalty = graceLooks, 0
@@ -86,34 +97,11 @@ func (p *pacer) await(position int64) {
 				p.relax() // the writer will have to wait for another, who may want this processor
 				return
 			}
-			spare := now.Sub(p.lookedAt) < 2*interval && tail-position < int64(l.window)/2
-			p.handing = spare && position <= slowest+margin
 		}
 		p.tail, p.lookedAt, p.safe = tail, now, tail-int64(min(margin, l.TermLength()/16))
 	}
 }
 
-// handBack marks the cache lines of a frame that has been read as written, and changes
-// no bit of them. Between EPYC cores that share no cache, that doubles the rate at which
-// the writer gets them back on its next lap: it seems that its prefetcher is given a
-// written line outright, and any other only to read. Other processors may gain nothing,
-// so only the last reader of a flood does it, and only while it has time to spare.
-//
-// whole says that every byte was read. A line that was not would have to be fetched.
-func handBack(f *header, length int, whole bool) {
-	if raceDetector { // which would take it for a write
-		return
-	}
-	step := shm.CacheLine
-	if !whole && length > prefetched {
-		length, step = HeaderLength+1, HeaderLength
-	}
-	for i := 0; i < length; i += step {
-		f.after(i).head.Or(0)
-	}
-}
-
 func (p *pacer) relax() {
-	p.handing = false
 	p.safe, p.skips, p.penalty = math.MaxInt64, p.penalty, min(2*p.penalty+1, maxSkips)
 }

@@ -77,7 +77,7 @@ func NewReader(l *Log, counters Counters, positionID int32, r bell.Ringer) (*Rea
 	}
 	reader := &Reader{
 		log:      *l,
-		pacer:    pacer{safe: math.MaxInt64, consumers: l.Consumers(counters.Values)},
+		pacer:    pacer{safe: math.MaxInt64, consumers: l.Consumers(counters.Values), counterID: positionID},
 		scan:     scan{like: wholeHead | HeaderLength, space: HeaderLength},
 		counter:  c,
 		owner:    [2]int64{c.registration.Load(), c.reference.Load()},

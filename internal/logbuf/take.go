@@ -61,7 +61,7 @@ func (r *Reader) TakeQuickly(m *Message) (ok bool) {
 		length := h.length()
 		n, space := length-HeaderLength, align(length)
 		if int64(h) != wholeHead.with(length) || uint(n) > uint(cap(m.Data)) || f.termID() != r.termID ||
-			position+int64(space) >= r.termEnd || position >= r.pacer.safe {
+			position+int64(space) >= r.termEnd || r.pacer.due(position) {
 			r.busy.Store(0)
 			return
 		}
@@ -103,7 +103,7 @@ func (r *Reader) lapped(f *header, h head) bool { return f.load() != h || f.term
 
 // tookLast notes that no message follows the one that was taken from start.
 func (r *Reader) tookLast(start int64) {
-	if start != r.drainedAt {
+	if r.pacer.waited = true; start != r.drainedAt {
 		r.pacer.caughtUp(2)
 	}
 	r.drainedAt = r.Frame.end

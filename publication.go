@@ -58,6 +58,9 @@ func addPublication[T any](c *Client, handle T, p *publication, exclusive bool, 
 // Offer publishes a copy of msg, and returns the stream position after it. It
 // never blocks or allocates. If the error is [Retryable], try again; any other
 // is final, for this message or for the publication.
+//
+// While several goroutines or processes publish to one session as fast as they
+// can, they take turns, so a call may spin for 4 µs.
 func (p *Publication) Offer(msg []byte) (position int64, err error) {
 	return p.record.Writer.Offer(msg)
 }

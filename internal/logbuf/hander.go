@@ -31,7 +31,7 @@ func (h *hander) review(now clock.Mono, position int64, window int) {
 		h.waited, h.waitedAt = false, now
 	}
 	flooded := position-h.reviewed >= flood*now.Sub(h.reviewedAt).Microseconds()
-	h.handing = flooded && window > backlog && now.Sub(h.waitedAt) < time.Duration(window/fastest)*time.Microsecond
+	h.handing = flooded && window > 8*margin && now.Sub(h.waitedAt) < time.Duration(window/fastest)*time.Microsecond
 	h.reviewed, h.reviewedAt, h.reviewAt = position, now, position+margin
 }
 

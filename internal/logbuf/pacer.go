@@ -10,7 +10,6 @@ import (
 const (
 	interval = 8 * time.Microsecond // between looks at the writer, each of which takes a cache line from it
 	margin   = 32 << 10             // bytes between a flood and its reader
-	backlog  = 8 * margin           // a consumer this far behind another holds the writer up
 	// Rates in bytes a microsecond. A trickle gets a few looks to turn into a
 	// flood, because it may be the reader that was holding it back.
 	flood, trickle = 1000, 100
@@ -93,8 +92,8 @@ func (p *pacer) await(position int64) {
 		}
 		if l.extended {
 			slowest, _, _ := p.consumers.Span()
-			if position-slowest > backlog {
-				p.relax() // the writer will have to wait for another, who may want this processor
+			if position-slowest > int64(l.window)*3/4 {
+				p.relax() // the writer is about to wait for another, who may want this processor
 				return
 			}
 		}

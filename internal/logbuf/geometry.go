@@ -65,7 +65,9 @@ func (g Geometry) Index(position int64) int {
 type place int64
 
 func (p place) termID() int32 { return int32(p >> 32) }
-func (p place) offset() int   { return int(uint32(p)) }
+
+// offset is aligned even if the tail was garbled, since an unaligned atomic store faults on arm64.
+func (p place) offset() int { return int(uint32(p) &^ (FrameAlignment - 1)) }
 
 func (g Geometry) place(position int64) place {
 	return place(rawTail(g.TermID(position), g.TermOffset(position)))

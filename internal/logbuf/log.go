@@ -211,7 +211,7 @@ func (l *Log) RawTail(partition int) int64 { return l.load64(tailOffset(int64(pa
 func (l *Log) ProducerPosition() int64 { return l.tailPosition(l.RawTail(int(l.ActiveTermCount()))) }
 
 func (l *Log) tailPosition(raw int64) int64 {
-	return l.Position(int32(raw>>32), int32(min(uint32(raw), uint32(l.TermLength()))))
+	return l.Position(int32(raw>>32), int32(min(place(raw).offset(), l.TermLength())))
 }
 
 // rotate moves the log on from the term that holds position. Any number of

@@ -24,8 +24,8 @@ type shared struct {
 	turns turns
 }
 
-// A horizon is a place, with its term's partition in the low bits. A reservation that
-// ends within a stride below it needs no housekeeping. Nothing ends below the zero horizon.
+// A horizon is a place, with its term's partition in the low bits. A reservation below
+// it in that term needs no housekeeping. Nothing fits below the zero horizon.
 type horizon int64
 
 const partitionMask = 3
@@ -35,7 +35,8 @@ func (h horizon) partition() int { return int(h & partitionMask) }
 func (h horizon) offset() int64 { return int64(uint32(h) &^ partitionMask) }
 
 func (h horizon) covers(at place, space int) bool {
-	return uint64(int64(h)-int64(at)-int64(space)) < stride
+	left := int64(h) - int64(at)
+	return left >= int64(space) && left <= int64(uint32(h))
 }
 
 // nowhere is no place in any log.

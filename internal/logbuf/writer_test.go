@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
@@ -398,6 +399,22 @@ func TestOnlyALongRunOfCollisionsMakesWritersTakeTurns(t *testing.T) {
 		}
 		if due != run.due {
 			t.Errorf("%+v: %d gave way", run, due)
+		}
+	}
+}
+
+// Any process that maps a log can scribble on its tail, also between two offers.
+func TestGarbledTailKeepsFramesAlignedAndInside(t *testing.T) {
+	for _, garbage := range []int64{-64, -1, 7, MinTermLength - 3} {
+		p := small(KindConcurrent)
+		r := newRig(t, p)
+		w := r.writer(1)
+		r.subscribe(1)
+		mustOffer(t, w, "finds room")
+		r.meta.StoreInt64(offTails, rawTail(p.InitialTermID, 0)+garbage)
+		f, _, err := w.reserve(64)
+		if at := uintptr(unsafe.Pointer(f)) - uintptr(r.base); err == nil && (at >= uintptr(len(r.terms)) || at%FrameAlignment != 0) {
+			t.Errorf("a tail at %d gave a frame at %d", garbage, at)
 		}
 	}
 }

@@ -61,12 +61,7 @@ func addPublication[T any](c *Client, handle T, p *publication, exclusive bool, 
 //
 // While several goroutines or processes publish to one session as fast as they
 // can, they take turns, so a call may spin for 4 µs.
-func (p *Publication) Offer(msg []byte) (position int64, err error) {
-	return p.record.Writer.Offer(msg)
-}
-
-// Offer is as [Publication.Offer].
-func (p *ExclusivePublication) Offer(msg []byte) (position int64, err error) {
+func (p *publication) Offer(msg []byte) (position int64, err error) {
 	return p.record.Writer.Offer(msg)
 }
 

@@ -6,10 +6,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-)
 
-// sequenceLength is the shortest message that names its publisher.
-const sequenceLength = 8
+	"github.com/aeron/aeron/internal/workload"
+)
 
 // A choice is one value of a dimension of the matrix.
 type choice struct {
@@ -62,7 +61,7 @@ func (c crossing) load() (l load) {
 		choice.apply(&l)
 	}
 	if l.publishers > 1 && len(l.sizes) > 1 {
-		l.sizes = slices.DeleteFunc(slices.Clone(l.sizes), func(size int) bool { return size < sequenceLength })
+		l.sizes = slices.DeleteFunc(slices.Clone(l.sizes), func(size int) bool { return size < workload.SequenceLength })
 	}
 	return l
 }
@@ -72,7 +71,7 @@ func (l load) possible() bool {
 	reassembles := l.blocking() || strings.HasSuffix(l.receive, "assembler")
 	oneImage := l.receive == "image" || l.receive == "block" || strings.HasPrefix(l.receive, "bounded")
 	for _, size := range l.sizes {
-		if size > fullFragment && (l.send == "claim" || !reassembles) || size < sequenceLength && l.publishers > 1 {
+		if size > fullFragment && (l.send == "claim" || !reassembles) || size < workload.SequenceLength && l.publishers > 1 {
 			return false
 		}
 	}

@@ -20,9 +20,8 @@ const (
 type hander struct {
 	handing  bool
 	waited   bool  // since the last review
-	reviewAt int64 // a position
+	reviewAt int64 // a position, a margin past that of the last
 
-	reviewed             int64 // the position of the last
 	reviewedAt, waitedAt clock.Mono
 }
 
@@ -30,9 +29,9 @@ func (h *hander) review(now clock.Mono, position int64, window int) {
 	if h.waited {
 		h.waited, h.waitedAt = false, now
 	}
-	flooded := position-h.reviewed >= flood*now.Sub(h.reviewedAt).Microseconds()
+	flooded := position-(h.reviewAt-margin) >= flood*now.Sub(h.reviewedAt).Microseconds()
 	h.handing = flooded && window > 8*margin && now.Sub(h.waitedAt) < time.Duration(window/fastest)*time.Microsecond
-	h.reviewed, h.reviewedAt, h.reviewAt = position, now, position+margin
+	h.reviewedAt, h.reviewAt = now, position+margin
 }
 
 // handBack marks the cache lines of a frame that has been read as written, and changes

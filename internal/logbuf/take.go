@@ -52,7 +52,7 @@ func (r *Reader) Take(m *Message) (ok bool, lost int64, err error) {
 // is in the way. It inlines as [Writer.reserveQuickly] does.
 func (r *Reader) TakeQuickly(m *Message) (ok bool) {
 	func() {
-		if r.busy.Swap(1) != 0 {
+		if !r.enter() {
 			return
 		}
 		position, index := r.Frame.end, r.index.Load()
@@ -62,10 +62,6 @@ func (r *Reader) TakeQuickly(m *Message) (ok bool) {
 		n, space := length-HeaderLength, align(length)
 		if int64(h) != wholeHead.with(length) || uint(n) > uint(cap(m.Data)) || f.termID() != r.termID ||
 			position+int64(space) >= r.termEnd || r.pacer.due(position) {
-			r.busy.Store(0)
-			return
-		}
-		if r.stopped.Load() {
 			r.busy.Store(0)
 			return
 		}
@@ -103,9 +99,11 @@ func (r *Reader) lapped(f *header, h head) bool { return f.load() != h || f.term
 
 // tookLast notes that no message follows the one that was taken from start.
 func (r *Reader) tookLast(start int64) {
-	if r.pacer.waited = true; start != r.drainedAt {
-		r.pacer.caughtUp(2)
+	inARow := 1
+	if start != r.drainedAt {
+		inARow = 2 // or more
 	}
+	r.pacer.caughtUp(inARow)
 	r.drainedAt = r.Frame.end
 }
 

@@ -24,7 +24,7 @@ func (s *server) ping(ctx context.Context, args arguments) ([]int64, error) {
 	t, size := newTally(), args.int("size")
 	p := &pinger{
 		out: s.outlets[0], in: s.subs[0], wait: args.idle(), tally: t,
-		msg:     make([]byte, size, max(size, sequenceLength)),
+		msg:     make([]byte, size, max(size, SequenceLength)),
 		samples: make([]int64, args.int("count")),
 	}
 	p.handler = func(data []byte, _ *aeron.Header) { t.see(data) }
@@ -54,7 +54,7 @@ func (p *pinger) backToBack(ctx context.Context, limit time.Duration, blocking b
 	var reply aeron.Message
 	start := time.Now()
 	for i := range p.samples {
-		binary.LittleEndian.PutUint64(p.msg[:sequenceLength], uint64(i))
+		binary.LittleEndian.PutUint64(p.msg[:SequenceLength], uint64(i))
 		sent := time.Since(start)
 		if blocking {
 			if _, err = p.out.Send(ctx, p.msg); err == nil {
@@ -84,7 +84,7 @@ func (p *pinger) atFixedRate(interval time.Duration) error {
 	start := time.Now()
 	for sent, received := 0, 0; received < len(p.samples); {
 		if sent < len(p.samples) && time.Since(start) >= time.Duration(sent)*interval {
-			binary.LittleEndian.PutUint64(p.msg[:sequenceLength], uint64(sent))
+			binary.LittleEndian.PutUint64(p.msg[:SequenceLength], uint64(sent))
 			if _, err := p.out.Offer(p.msg); err == nil {
 				sent++
 			} else if !aeron.Retryable(err) {

@@ -34,7 +34,7 @@ func newTally() *tally {
 
 func (t *tally) see(data []byte) {
 	switch {
-	case len(data) >= sequenceLength:
+	case len(data) >= SequenceLength:
 		sequence := binary.LittleEndian.Uint64(data)
 		next := &t.next[sequence>>senderShift%maxSenders]
 		if sequence != *next {

@@ -11,11 +11,13 @@ import (
 	"github.com/aeron/aeron/idle"
 )
 
+// SequenceLength is the length of the shortest message that names its sender.
+const SequenceLength = 8
+
 const (
-	sequenceLength = 8
-	senderShift    = 56   // the sender's index is the top byte of a sequence number
-	sizeCycle      = 1024 // sizes repeat after this many messages
-	batchLength    = 32   // messages in one OfferBatch
+	senderShift = 56   // the sender's index is the top byte of a sequence number
+	sizeCycle   = 1024 // sizes repeat after this many messages
+	batchLength = 32   // messages in one OfferBatch
 )
 
 // publication is what both kinds of publication have.
@@ -77,7 +79,7 @@ func newSender(o *outlet, args arguments) *sender {
 	for i := range s.sizes {
 		s.sizes[i] = int32(sizes[i%len(sizes)])
 	}
-	room := max(slices.Max(sizes), sequenceLength)
+	room := max(slices.Max(sizes), SequenceLength)
 	s.buffer = make([]byte, room, room+128)
 	if args["api"] == "batch" {
 		for i := range s.batch {
@@ -144,7 +146,7 @@ func (s *sender) offers(_ context.Context, sequence, end uint64) (err error) {
 func (s *sender) gathers(_ context.Context, sequence, end uint64) (err error) {
 	for sequence < end {
 		msg := s.message(sequence)
-		if cut := min(len(msg), sequenceLength); s.exclusive != nil {
+		if cut := min(len(msg), SequenceLength); s.exclusive != nil {
 			_, err = s.exclusive.OfferV(msg[:cut], msg[cut:])
 		} else {
 			_, err = s.concurrent.OfferV(msg[:cut], msg[cut:])
@@ -167,7 +169,7 @@ func (s *sender) claims(_ context.Context, sequence, end uint64) (err error) {
 			claim, err = s.concurrent.TryClaim(size)
 		}
 		if err == nil {
-			if msg := claim.Bytes(); len(msg) >= sequenceLength {
+			if msg := claim.Bytes(); len(msg) >= SequenceLength {
 				binary.LittleEndian.PutUint64(msg, sequence)
 			} else {
 				msg[0] = byte(sequence)
@@ -198,7 +200,7 @@ func (s *sender) batches(_ context.Context, sequence, end uint64) error {
 	for sequence < end {
 		batch := s.batch[:min(batchLength, end-sequence)]
 		for i, msg := range batch {
-			binary.LittleEndian.PutUint64(msg[:sequenceLength], sequence)
+			binary.LittleEndian.PutUint64(msg[:SequenceLength], sequence)
 			batch[i] = msg[:s.sizes[sequence%sizeCycle]]
 			sequence++
 		}

@@ -94,7 +94,7 @@ func TestCheckNoticesAWrongMessage(t *testing.T) {
 }
 
 func TestTallyNoticesAGap(t *testing.T) {
-	for _, length := range []int{1, sequenceLength} {
+	for _, length := range []int{1, SequenceLength} {
 		counted := newTally()
 		for _, sequence := range []byte{0, 1, 3} {
 			counted.see([]byte{sequence, 0, 0, 0, 0, 0, 0, 0}[:length])

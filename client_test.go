@@ -11,7 +11,7 @@ import (
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/driver"
 	"github.com/aeron/aeron/internal/cnc"
-	"github.com/aeron/aeron/internal/testenv"
+	"github.com/aeron/aeron/internal/testkit/testenv"
 )
 
 func TestConnectWaitsForAStartingDriver(t *testing.T) {

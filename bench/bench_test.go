@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aeron/aeron/internal/workload"
+	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
 func rounds(f figure, values ...float64) (results []result) {

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/aeron/aeron/internal/workload"
+	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
 // watchIdle returns a function that gives the most cores that can have been idle since this call,

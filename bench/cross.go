@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aeron/aeron/internal/workload"
+	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
 // A choice is one value of a dimension of the matrix.

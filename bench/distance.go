@@ -5,7 +5,7 @@ package main
 import (
 	"time"
 
-	"github.com/aeron/aeron/internal/workload"
+	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
 // A distance is how far apart the two cores were during a round. The host of a virtual machine

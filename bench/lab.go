@@ -12,8 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aeron/aeron/internal/peer"
-	"github.com/aeron/aeron/internal/workload"
+	"github.com/aeron/aeron/internal/testkit/peer"
+	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
 // The implementations.

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/aeron/aeron/internal/workload"
+	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
 // bare is a side that is a plain loop in this program.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aeron/aeron/internal/workload"
+	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
 // A task is what a load measures.

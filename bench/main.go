@@ -22,7 +22,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/aeron/aeron/internal/peer"
+	"github.com/aeron/aeron/internal/testkit/peer"
 )
 
 type options struct {

@@ -14,7 +14,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/aeron/aeron/internal/peer"
+	"github.com/aeron/aeron/internal/testkit/peer"
 )
 
 // A natsPipe speaks just enough of NATS's text protocol to publish on one subject and hear another.

@@ -9,7 +9,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/aeron/aeron/internal/workload"
+	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
 // The geometry of one panel of the plot, in pixels.

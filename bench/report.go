@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aeron/aeron/internal/workload"
+	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
 // A figure is something that a round measures. Only the rate is better when it is higher.

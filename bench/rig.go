@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/aeron/aeron/internal/netns"
-	"github.com/aeron/aeron/internal/proc"
-	"github.com/aeron/aeron/internal/workload"
+	"github.com/aeron/aeron/internal/testkit/netns"
+	"github.com/aeron/aeron/internal/testkit/proc"
+	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 
 	"github.com/aeron/aeron/driver/internal/agent"
+	"github.com/aeron/aeron/driver/internal/control/pubs"
 	"github.com/aeron/aeron/driver/internal/engine"
 	"github.com/aeron/aeron/driver/internal/home"
-	"github.com/aeron/aeron/driver/internal/pubs"
 	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/cnc"
 )

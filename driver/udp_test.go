@@ -12,7 +12,7 @@ import (
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/aerontest"
 	"github.com/aeron/aeron/driver"
-	"github.com/aeron/aeron/internal/testenv"
+	"github.com/aeron/aeron/internal/testkit/testenv"
 	"github.com/aeron/aeron/internal/wire"
 )
 

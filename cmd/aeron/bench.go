@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/aeron/aeron"
-	"github.com/aeron/aeron/internal/peer"
+	"github.com/aeron/aeron/internal/testkit/peer"
+	"github.com/aeron/aeron/internal/testkit/workload"
 	"github.com/aeron/aeron/internal/units"
-	"github.com/aeron/aeron/internal/workload"
 )
 
 // benchmark is one run of "aeron bench", and its report.

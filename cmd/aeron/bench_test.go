@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/aeron/aeron/aerontest"
-	"github.com/aeron/aeron/internal/peer"
+	"github.com/aeron/aeron/internal/testkit/peer"
 )
 
 // The command starts copies of itself, so it has to be a real program.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/aeron/aeron/driver"
 	"github.com/aeron/aeron/driver/settings"
-	"github.com/aeron/aeron/internal/testenv"
+	"github.com/aeron/aeron/internal/testkit/testenv"
 	"github.com/aeron/aeron/monitor"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/aeron/aeron/aerontest"
 	"github.com/aeron/aeron/driver"
 	"github.com/aeron/aeron/driver/settings"
-	"github.com/aeron/aeron/internal/testenv"
+	"github.com/aeron/aeron/internal/testkit/testenv"
 )
 
 const longestMessage = 8 << 10 // of the 64 KiB terms that launchSite gives

@@ -14,7 +14,7 @@ import (
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/driver"
-	"github.com/aeron/aeron/internal/testenv"
+	"github.com/aeron/aeron/internal/testkit/testenv"
 )
 
 // TestMain lets the test binary be the command.

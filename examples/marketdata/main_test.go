@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/aeron/aeron/aerontest"
-	"github.com/aeron/aeron/internal/testenv"
+	"github.com/aeron/aeron/internal/testkit/testenv"
 )
 
 func check(t *testing.T, pub, sub string) {

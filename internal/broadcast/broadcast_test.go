@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/aeron/aeron/internal/shm"
-	"github.com/aeron/aeron/internal/shm/shmtest"
+	"github.com/aeron/aeron/internal/testkit/shmtest"
 )
 
 func must[T any](v T, err error) T {

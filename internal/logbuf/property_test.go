@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aeron/aeron/internal/shm/shmtest"
+	"github.com/aeron/aeron/internal/testkit/shmtest"
 )
 
 func refused(err error) bool { return err == ErrBackPressured || err == ErrAdminAction }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/shm"
-	"github.com/aeron/aeron/internal/shm/shmtest"
+	"github.com/aeron/aeron/internal/testkit/shmtest"
 )
 
 func open(t testing.TB, section shm.Buffer) *Ring {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/aeron/aeron/driver/internal/agent"
 	"github.com/aeron/aeron/driver/internal/home"
-	"github.com/aeron/aeron/driver/internal/udp"
+	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/broadcast"
 	"github.com/aeron/aeron/internal/clock"

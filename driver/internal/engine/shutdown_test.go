@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aeron/aeron/driver/internal/pubs"
+	"github.com/aeron/aeron/driver/internal/control/pubs"
 	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/wire"

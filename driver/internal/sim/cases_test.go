@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aeron/aeron/driver/internal/simnet"
+	"github.com/aeron/aeron/driver/internal/network/simnet"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/wire"
 )

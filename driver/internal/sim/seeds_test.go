@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aeron/aeron/driver/internal/simnet"
+	"github.com/aeron/aeron/driver/internal/network/simnet"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/command"
 )

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/aeron/aeron/driver/internal/engine"
-	"github.com/aeron/aeron/driver/internal/simnet"
+	"github.com/aeron/aeron/driver/internal/network/simnet"
 	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/broadcast"

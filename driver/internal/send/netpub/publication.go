@@ -1,0 +1,210 @@
+// Package netpub holds the rules of one UDP publication: what it sends and when, what it makes of
+// its receivers' answers, and how it ends. It belongs to the sender's goroutine and does no I/O.
+package netpub
+
+import (
+	"time"
+
+	"github.com/aeron/aeron/driver/internal/loss"
+	"github.com/aeron/aeron/driver/internal/send/flow"
+	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/bell"
+	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/counters"
+	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/wire"
+)
+
+const (
+	// A batch is at most this many datagrams and bytes. At the default MTU that is four of the
+	// kernel's segmented buffers.
+	batchDatagrams = 184
+	batchBytes     = 256 << 10
+
+	// fullSocketPause is the wait after the socket's buffer was found full.
+	fullSocketPause = 100 * time.Microsecond
+)
+
+// Path leads to a publication's receivers.
+type Path interface {
+	// Send sends datagrams to every destination and returns how many went.
+	Send(datagrams [][]byte, now clock.Mono) int
+	// Post sends a control frame to every destination, if it can.
+	Post(frame []byte, now clock.Mono)
+	// HasDestination reports whether there is anywhere to send to.
+	HasDestination() bool
+}
+
+// Env is what a sender's publications share.
+type Env struct {
+	Settings  *settings.Resolved
+	System    *counters.System
+	Ringer    bell.Ringer
+	EpochNano func() int64 // for timestamps
+
+	batch [batchDatagrams][]byte
+	frame [64]byte
+}
+
+// Publication is the sending end of one stream.
+type Publication struct {
+	config  Config
+	log     *logbuf.Log
+	env     *Env
+	path    Path
+	flow    *flow.Control
+	resends loss.Resends
+	spies   []counters.Counter
+
+	position int64      // all before it has been sent
+	limited  bool       // data is waiting for the receivers to make room
+	retryAt  clock.Mono // set while the socket is full
+
+	announcer
+	lifetime
+}
+
+// New returns a publication that starts at its sender position.
+func New(c Config, env *Env, path Path, now clock.Mono) *Publication {
+	s, position := env.Settings, c.Counters.SenderPosition.Get()
+	p := &Publication{
+		config: c, log: c.Log, env: env, path: path, position: position,
+		flow:      flow.New(c.FlowControl, position, s.ConnectionTimeout),
+		resends:   loss.Resends{Delay: s.RetransmitDelay, Linger: s.RetransmitLinger, Max: c.MaxResend, Group: c.Group},
+		announcer: announcer{setupInterval: minSetupInterval, heartbeatInterval: heartbeatInterval},
+		lifetime:  lifetime{movedAt: now, origin: position, delivered: position},
+	}
+	p.publishReceivers(now)
+	return p
+}
+
+// Transmit sends one batch of new data and reports whether it made progress.
+func (p *Publication) Transmit(now clock.Mono) bool {
+	if p.followsSpies() {
+		return p.followSpies(now)
+	}
+	if p.Stalled() || !p.log.Committed(p.position) {
+		return len(p.spies) > 0 && p.advanceForeign()
+	}
+	datagrams, end := p.cut(p.position, p.flow.Limit())
+	if len(datagrams) == 0 {
+		p.limited = true
+		p.config.Counters.BackPressure.AddOwned(1)
+		p.env.System[counters.SenderFlowControlLimits].AddOwned(1)
+		return false
+	}
+	n, bytes := p.sendData(datagrams, now)
+	if n < len(datagrams) {
+		end, p.retryAt = p.position+bytes, now.Add(fullSocketPause)
+	}
+	if n > 0 {
+		p.moveTo(end, now)
+		p.onDataSent(now)
+	}
+	return n > 0
+}
+
+// Stalled reports whether new data would have to wait for a status message or a timer.
+func (p *Publication) Stalled() bool {
+	return p.limited && !p.followsSpies() || p.retryAt != 0 || p.phase >= Lingering
+}
+
+// NeedsPolling reports whether Transmit can have work that nobody rings for.
+func (p *Publication) NeedsPolling() bool {
+	return p.phase < Lingering && (p.followsSpies() || p.log.ForeignPublisher() && (!p.Stalled() || len(p.spies) > 0))
+}
+
+// Arm asks the publishers to ring the sender when there is more data.
+func (p *Publication) Arm() { p.log.Readers().Arm(bell.Sender, p.position+1) }
+
+func (p *Publication) cut(from, limit int64) ([][]byte, int64) {
+	return p.log.Datagrams(p.env.batch[:0:min(batchDatagrams, batchBytes/p.log.MTU())], from, limit)
+}
+
+func (p *Publication) sendData(datagrams [][]byte, now clock.Mono) (n int, bytes int64) {
+	if stamp := p.config.Stamp; stamp.On() {
+		ns := p.env.EpochNano()
+		for _, d := range datagrams {
+			stamp.Apply(d, ns)
+		}
+	}
+	n = p.path.Send(datagrams, now)
+	for _, d := range datagrams[:n] {
+		bytes += int64(len(d))
+	}
+	return n, bytes
+}
+
+// scratch returns room in which to encode a frame for Path.Post.
+func (p *Publication) scratch() []byte { return p.env.frame[:0] }
+
+func (p *Publication) moveTo(position int64, now clock.Mono) {
+	p.position, p.movedAt = position, now
+	p.config.Counters.PublisherPosition.ProposeMax(position)
+	p.config.Counters.SenderPosition.Set(position) // lets publishers reuse the log
+	p.advanceForeign()
+	p.log.Writers().WakeAt(position, p.env.Ringer)
+}
+
+// advanceForeign raises the limit of publishers that do not do so themselves.
+func (p *Publication) advanceForeign() bool {
+	return p.log.ForeignPublisher() && p.config.Flow.Advance()
+}
+
+// SetSpies replaces the positions of the spies.
+func (p *Publication) SetSpies(positions []counters.Counter, now clock.Mono) {
+	p.spies = positions
+	p.publishReceivers(now)
+	p.config.Flow.Advance()
+}
+
+func (p *Publication) spiesConnect() bool {
+	return p.config.SpiesSimulateConnection && len(p.spies) > 0
+}
+
+func (p *Publication) followsSpies() bool {
+	return p.spiesConnect() && !p.flow.Live() && p.phase < Lingering
+}
+
+// followSpies skips what the fastest spy has read, since there is nobody to send it to.
+func (p *Publication) followSpies(now clock.Mono) bool {
+	fastest := p.position
+	for _, spy := range p.spies {
+		fastest = max(fastest, spy.Get())
+	}
+	if fastest == p.position || fastest%wire.DataHeaderLength != 0 {
+		return p.advanceForeign()
+	}
+	p.log.SetDelivered(fastest)
+	p.delivered = fastest
+	p.flow.Excuse(fastest)
+	p.config.Counters.SenderLimit.ProposeMax(fastest)
+	p.moveTo(fastest, now)
+	return true
+}
+
+// Maintain does whatever is due, other than sending new data.
+func (p *Publication) Maintain(now clock.Mono) {
+	if p.retryAt != 0 && now >= p.retryAt {
+		p.retryAt = 0
+	}
+	if now >= p.flow.Deadline() {
+		wasLive := p.flow.Live()
+		if p.flow.Expire(now); wasLive && !p.flow.Live() {
+			p.config.CutOff.Store(true) // before the log says that it is unconnected
+		}
+		p.publishReceivers(now)
+	}
+	p.resend(now)
+	p.age(now)
+	p.announce(now)
+}
+
+// Deadline returns when Maintain is next needed.
+func (p *Publication) Deadline() clock.Mono {
+	deadline := min(p.flow.Deadline(), p.resends.Deadline(), p.announceAt(), p.ageAt())
+	if p.retryAt != 0 {
+		deadline = min(deadline, p.retryAt)
+	}
+	return deadline
+}

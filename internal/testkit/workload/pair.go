@@ -1,0 +1,193 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aeron/aeron/internal/testkit/proc"
+)
+
+// The ways in which a worker waits.
+const (
+	Spin    = "spin"
+	Yield   = "yield"
+	Backoff = "backoff"
+)
+
+// A Worker is a worker process, seen from outside.
+type Worker struct{ *proc.Process }
+
+// Call has the worker carry out the command that the arguments format, and returns its answer.
+func (w Worker) Call(ctx context.Context, format string, args ...any) ([]int64, error) {
+	if err := w.WriteLine(fmt.Sprintf(format, args...)); err != nil {
+		return nil, err
+	}
+	return w.answer(ctx)
+}
+
+func (w Worker) answer(ctx context.Context) (values []int64, err error) {
+	line, err := w.ReadLine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for field := range strings.FieldsSeq(line) {
+		v, err := strconv.ParseInt(field, 10, 64)
+		if err != nil {
+			return nil, w.Explain(fmt.Errorf("unexpected output %q", line))
+		}
+		values = append(values, v)
+	}
+	return values, nil
+}
+
+// A Pair is two workers: A sends, and B receives or echoes.
+type Pair struct{ A, B Worker }
+
+// Reverse returns the pair with its parts swapped.
+func (p Pair) Reverse() Pair { return Pair{p.B, p.A} }
+
+// A Route is a stream from A to B. Its channels hold no spaces.
+type Route struct {
+	Stream     int
+	Publish    string   // A's channel
+	Subscribe  []string // B's channels, one for each subscriber
+	Publishers int      // 1 to 8
+	Concurrent bool     // the publishers share a log instead of having one each
+}
+
+// Open adds the route's publications and subscriptions, and waits until they have met.
+func (p Pair) Open(ctx context.Context, r Route) error {
+	for _, channel := range r.Subscribe {
+		if _, err := p.B.Call(ctx, "subscribe channel=%s stream=%d", channel, r.Stream); err != nil {
+			return err
+		}
+	}
+	for range r.Publishers {
+		if _, err := p.A.Call(ctx, "publish channel=%s stream=%d exclusive=%t", r.Publish, r.Stream, !r.Concurrent); err != nil {
+			return err
+		}
+	}
+	images := r.Publishers
+	if r.Concurrent {
+		images = 1
+	}
+	_, _, err := p.together(ctx, "await images=0", fmt.Sprintf("await images=%d", images))
+	return err
+}
+
+// Close closes every route of the pair.
+func (p Pair) Close(ctx context.Context) error {
+	_, _, err := p.together(ctx, "close", "close")
+	return err
+}
+
+// together gives B its command and then A, and waits for both. It returns as soon as either fails.
+func (p Pair) together(ctx context.Context, forA, forB string) (a, b []int64, err error) {
+	if err := p.B.WriteLine(forB); err != nil {
+		return nil, nil, err
+	}
+	if err := p.A.WriteLine(forA); err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	errs := make(chan error, 2)
+	await := func(w Worker, values *[]int64) {
+		var err error
+		*values, err = w.answer(ctx)
+		errs <- err
+	}
+	go await(p.A, &a)
+	go await(p.B, &b)
+	if err := <-errs; err != nil {
+		cancel()
+		<-errs
+		return nil, nil, err
+	}
+	err = <-errs
+	return a, b, err
+}
+
+// A Flood is one-way traffic, as fast as it will go.
+type Flood struct {
+	Send, Receive         string // the APIs
+	Sizes                 []int
+	Senders               int // the route's publishers
+	SendIdle, ReceiveIdle string
+}
+
+// Throughput floods the open route for about d. It returns the messages a second that reached every
+// subscriber, timed from the start of sending to the last delivery.
+func (p Pair) Throughput(ctx context.Context, f Flood, d time.Duration) (float64, error) {
+	const burstBytes, burstMessages = 256 << 10, 1024
+	burst := max(1, min(burstMessages, burstBytes/slices.Max(f.Sizes)))
+	send := fmt.Sprintf("send api=%s sizes=%s burst=%d time=%d idle=%s", f.Send, join(f.Sizes, ","), burst, d, f.SendIdle)
+	receive := fmt.Sprintf("receive api=%s senders=%d idle=%s", f.Receive, f.Senders, f.ReceiveIdle)
+	start := time.Now()
+	sent, received, err := p.together(ctx, send, receive)
+	elapsed := time.Since(start)
+	if err != nil {
+		return 0, err
+	}
+	var total int64
+	for _, n := range sent {
+		total += n
+	}
+	if slices.ContainsFunc(received, func(n int64) bool { return n != total }) {
+		return 0, fmt.Errorf("%d messages were sent, but the subscribers got %d", total, received)
+	}
+	return float64(total) / elapsed.Seconds(), nil
+}
+
+// A Ping is traffic from A that B sends back.
+type Ping struct {
+	API                string // poll or receive; A always polls at a fixed rate
+	Size               int    // upstream's workers need 8 bytes or more, in one fragment
+	Rate               int    // messages a second, or 0 to send each as the last one returns
+	Count              int    // the most messages to send back to back
+	PingIdle, EchoIdle string
+	Garbage            int // bytes that the Go worker allocates for each message that it echoes
+}
+
+// Latency times round trips for about d, over a route that is open in each direction.
+func (p Pair) Latency(ctx context.Context, ping Ping, d time.Duration) (Samples, error) {
+	count, interval, early := ping.Count, time.Duration(0), 0
+	if ping.Rate > 0 {
+		interval = time.Second / time.Duration(ping.Rate)
+		count = max(1, int(d/interval))
+		early = count / 20 // further pings, which may be due before B is listening, and do not count
+	}
+	samples, _, err := p.together(ctx,
+		fmt.Sprintf("ping api=%s size=%d count=%d time=%d interval=%d idle=%s", ping.API, ping.Size, early+count, d, interval, ping.PingIdle),
+		fmt.Sprintf("echo api=%s size=%d garbage=%d idle=%s", ping.API, ping.Size, ping.Garbage, ping.EchoIdle))
+	if err != nil {
+		return nil, err
+	}
+	return Sorted(samples[early:]), nil
+}
+
+// Exchange sends count messages over the open route, and fails unless every byte of each arrives.
+func (p Pair) Exchange(ctx context.Context, sizes []int, count int) error {
+	args := fmt.Sprintf(" sizes=%s count=%d", join(sizes, ","), count)
+	_, _, err := p.together(ctx, "write"+args, "check"+args)
+	return err
+}
+
+// Samples are times in nanoseconds, in rising order.
+type Samples []int64
+
+// Sorted sorts times in place.
+func Sorted(times []int64) Samples {
+	slices.Sort(times)
+	return times
+}
+
+// Quantile returns the time that the share q (0 to 1) of the samples does not exceed. There must be one.
+func (s Samples) Quantile(q float64) time.Duration {
+	return time.Duration(s[max(0, int(math.Ceil(q*float64(len(s))))-1)])
+}

@@ -13,9 +13,15 @@ import (
 	"github.com/aeron/aeron/driver/internal/agent"
 	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/testkit/linkmodel"
 )
 
-const firstEphemeralPort = 32768
+const (
+	firstEphemeralPort = 32768
+
+	// Overhead is what the Ethernet, IPv4 and UDP headers add to a datagram on a link.
+	Overhead = 42
+)
 
 // Faults says how badly the network behaves. The zero value delivers everything at once, in order.
 type Faults struct {
@@ -45,10 +51,14 @@ type Network struct {
 	clock   clock.Clock
 	rand    *rand.Rand
 	sockets []*socket
+	links   map[route]*linkmodel.Link
 	flights agent.Schedule[*flight]
-	lastAt  clock.Mono // of the last packet that was not reordered
+	lastAt  map[route]clock.Mono // of the last packet that was not reordered
 	port    uint16
 }
+
+// route is one direction between two hosts. The zero value stands for all that have no link.
+type route struct{ from, to netip.Addr }
 
 type flight struct {
 	alarm agent.Alarm[*flight]
@@ -58,7 +68,18 @@ type flight struct {
 
 // New returns a network without faults.
 func New(c clock.Clock, r *rand.Rand) *Network {
-	return &Network{clock: c, rand: r, port: firstEphemeralPort}
+	return &Network{
+		clock: c, rand: r, port: firstEphemeralPort,
+		links: map[route]*linkmodel.Link{}, lastAt: map[route]clock.Mono{},
+	}
+}
+
+// Shape puts a link between two hosts, and returns its two directions. All flows between the hosts
+// share it, and the network's Faults apply as well.
+func (n *Network) Shape(a, b netip.Addr, c linkmodel.Config) (forth, back *linkmodel.Link) {
+	forth, back = linkmodel.New(c, n.rand.Uint64()), linkmodel.New(c, n.rand.Uint64())
+	n.links[route{a, b}], n.links[route{b, a}] = forth, back
+	return forth, back
 }
 
 // Host returns the network as the host with that address sees it.
@@ -90,13 +111,21 @@ func (n *Network) launch(p Packet, to *socket) {
 	if n.Drop != nil && n.Drop(p) || n.happens(n.Loss) {
 		return
 	}
+	arrival, way := n.clock.Now().Mono, route{p.From.Addr(), p.To.Addr()}
+	if link := n.links[way]; link == nil {
+		way = route{}
+	} else if at, ok := link.Send(arrival, len(p.Data)+Overhead); ok {
+		arrival = at
+	} else {
+		return
+	}
 	for again := true; again; again = n.happens(n.Duplicate) {
 		// Distinct times keep the order.
-		at := max(n.clock.Now().Mono.Add(n.Delay), n.lastAt+1)
+		at := max(arrival.Add(n.Delay), n.lastAt[way]+1)
 		if n.happens(n.Reorder) {
 			at = at.Add(time.Duration(n.rand.Int64N(int64(n.Jitter) + 1)))
 		} else {
-			n.lastAt = at
+			n.lastAt[way] = at
 		}
 		f := &flight{to: to, Datagram: udp.Datagram{Data: bytes.Clone(p.Data), From: p.From}}
 		f.alarm.Item = f

@@ -1,6 +1,6 @@
 package driver
 
-import "github.com/aeron/aeron/driver/settings"
+import "github.com/aeron/aeron/internal/settings"
 
 // Config configures a driver. Its zero value works. [settings.Config] describes
 // the fields.

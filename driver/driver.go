@@ -15,8 +15,8 @@ import (
 	"github.com/aeron/aeron/driver/internal/control/pubs"
 	"github.com/aeron/aeron/driver/internal/engine"
 	"github.com/aeron/aeron/driver/internal/home"
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/cnc"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 var (

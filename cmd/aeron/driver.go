@@ -12,7 +12,7 @@ import (
 
 	"github.com/aeron/aeron/cmd/internal/drivercmd"
 	"github.com/aeron/aeron/driver"
-	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 // driverFlags are the flags of "aeron driver" that are not settings.

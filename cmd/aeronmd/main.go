@@ -18,7 +18,7 @@ import (
 	"syscall"
 
 	"github.com/aeron/aeron/cmd/internal/drivercmd"
-	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/version"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/suggest"
 	"github.com/aeron/aeron/internal/units"
 	"github.com/aeron/aeron/monitor"

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/counters"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 func TestFullErrorLogDoesNotFloodTheLogger(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/aeron/aeron"
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/command"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 // Other drivers send events that ours never does, so the test adds them to the broadcast.

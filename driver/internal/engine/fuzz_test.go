@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 // FuzzCommand sends a driver that has some of everything one arbitrary record,

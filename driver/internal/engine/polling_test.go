@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 func TestUpstreamClientIsPolledForPromptlyOnceKnown(t *testing.T) {

@@ -16,7 +16,6 @@ import (
 	"github.com/aeron/aeron/driver/internal/agent"
 	"github.com/aeron/aeron/driver/internal/home"
 	"github.com/aeron/aeron/driver/internal/network/udp"
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/broadcast"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/cnc"
@@ -24,6 +23,7 @@ import (
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/errlog"
 	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 // rig steps a driver on a fake clock, and plays upstream clients by writing

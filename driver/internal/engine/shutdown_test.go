@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/aeron/aeron/driver/internal/control/pubs"
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/command"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/wire"
 )
 

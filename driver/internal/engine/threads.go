@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/aeron/aeron/driver/internal/agent"
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/bell"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 // ErrStopped is returned by DoWork once the driver has stopped.

@@ -14,11 +14,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/cnc"
 	"github.com/aeron/aeron/internal/link"
 	"github.com/aeron/aeron/internal/lossreport"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/shm"
 )
 

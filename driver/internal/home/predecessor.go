@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/cnc"
 	"github.com/aeron/aeron/internal/errlog"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 const heartbeatPoll = 20 * time.Millisecond

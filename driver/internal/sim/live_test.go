@@ -14,7 +14,7 @@ import (
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/aerontest"
 	"github.com/aeron/aeron/driver"
-	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 // The tests in this file cover what the simulation leaves out: real sockets, bells and sleep.

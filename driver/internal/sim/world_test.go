@@ -12,7 +12,6 @@ import (
 
 	"github.com/aeron/aeron/driver/internal/engine"
 	"github.com/aeron/aeron/driver/internal/network/simnet"
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/broadcast"
 	"github.com/aeron/aeron/internal/clock"
@@ -21,6 +20,7 @@ import (
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/errlog"
 	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/shm"
 )
 

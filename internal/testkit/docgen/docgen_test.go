@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/uri"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/aeron/aeron/driver/internal/network/udp"
-	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/aeron/aeron/driver/internal/network/udp"
-	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/wire"
 )
 

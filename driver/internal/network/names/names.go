@@ -12,10 +12,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/counters"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/uri"
 )
 

@@ -7,11 +7,11 @@ import (
 
 	"github.com/aeron/aeron/driver/internal/loss"
 	"github.com/aeron/aeron/driver/internal/send/flow"
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/wire"
 )
 

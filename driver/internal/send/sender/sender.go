@@ -10,10 +10,10 @@ import (
 	"github.com/aeron/aeron/driver/internal/agent"
 	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/driver/internal/send/netpub"
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 const (

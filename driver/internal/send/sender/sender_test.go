@@ -16,11 +16,11 @@ import (
 	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/driver/internal/send/flow"
 	"github.com/aeron/aeron/driver/internal/send/netpub"
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/shm"
 	"github.com/aeron/aeron/internal/wire"
 )

@@ -70,7 +70,7 @@ func TestChannelURIKeepsItsFaults(t *testing.T) {
 		"power of two":       ipc.WithTermLength(100_000),
 		"must not contain |": ipc.WithAlias("x|tether=false"),
 		"unknown key":        ipc.With("alias=x|tether", false),
-		"for aeron:udp":      ipc.WithEndpoint("localhost:1"),
+		"did you mean":       ipc.With("endpiont", "localhost:1"),
 		"needs a UDP":        ipc.WithSpy(true),
 		"outside the stream": ipc.WithInitialPosition(1<<47, 0, 1<<16),
 		"multiple of 32":     ipc.WithInitialPosition(33, 0, 1<<16),

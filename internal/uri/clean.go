@@ -13,10 +13,10 @@ import (
 // extensionPrefix starts the keys that belong to the application.
 const extensionPrefix = "x-"
 
-// Clean parses s as [Parse] does, and then refuses whatever a driver might
-// ignore or misread. The result holds each key once, with its value in the form
-// that every driver reads. Clean does not ask for keys that are missing, so it
-// suits a URI that is still being built.
+// Clean parses s as [Parse] does, and then refuses unknown keys and values
+// that a driver might misread. The result holds each key once, with its value in
+// the form that every driver reads. Clean does not ask for keys that are missing,
+// so it suits a URI that is still being built.
 func Clean(s string) (URI, error) {
 	u, err := Parse(s)
 	if err != nil {
@@ -74,12 +74,9 @@ func CleanParam(media, key, value string) (string, error) {
 	if !known {
 		p = Parameter{Key: key, IPC: true, value: text{}}
 	}
-	if media == IPC && !p.IPC {
-		return "", fmt.Errorf("%s is for aeron:udp, where it takes %s; aeron:ipc has no use for it", key, p.Takes())
-	}
 	clean, err := p.Clean(value)
-	if err == nil && media == IPC && key == "control-mode" && clean != "response" {
-		return "", fmt.Errorf("control-mode is %q, but on aeron:ipc takes only response", value)
+	if err != nil && media == IPC && !p.IPC {
+		return strings.TrimSpace(value), nil // drivers do not read UDP's keys on IPC
 	}
 	return clean, err
 }

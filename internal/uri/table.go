@@ -13,7 +13,7 @@ import (
 type Parameter struct {
 	Key     string
 	For     string // the side that uses it: "pub", "sub" or "both"
-	IPC     bool   // whether aeron:ipc takes it too
+	IPC     bool   // whether it applies to aeron:ipc, which otherwise ignores it
 	Default string // a value, or the driver setting that gives it
 	value   value
 	Help    string
@@ -42,13 +42,18 @@ func lookup(key string) (Parameter, bool) {
 }
 
 // Value returns the clean form of the first value of key, or "" if there is
-// none. The value of an unknown key is returned as it stands.
+// none or if it is a UDP key on IPC. The value of an unknown key is returned as
+// it stands.
 func (u URI) Value(key string) (string, error) {
 	text := u.Get(key)
-	if p, known := lookup(key); known && text != "" {
+	switch p, known := lookup(key); {
+	case !known || text == "":
+		return text, nil
+	case u.Media == IPC && !p.IPC:
+		return "", nil
+	default:
 		return p.Clean(text)
 	}
-	return text, nil
 }
 
 // Number returns the value of a key that takes an integer, a size, or a
@@ -83,7 +88,7 @@ var Parameters = []Parameter{
 	{"endpoint", both, udp, "", address, "Where data goes: the subscriber's address, or a multicast group whose last byte is odd. A subscription may use port 0, or no host for every interface"},
 	{"interface", both, udp, "any", compound[Interface](ParseInterface), "The local interface to send from, or to join a group on"},
 	{"control", both, udp, "", address, "The publisher's own address, for multi-destination cast and responses. A publication may use port 0"},
-	{"control-mode", both, ipcToo, "", words{"manual", "dynamic", "response"}, "manual: destinations are added by calls. dynamic: subscribers find the publisher by its control address. response: the channel carries replies, and is the only mode on IPC"},
+	{"control-mode", both, ipcToo, "", words{"manual", "dynamic", "response"}, "manual: destinations are added by calls. dynamic: subscribers find the publisher by its control address. response: the channel carries replies, and is the only mode that IPC does not ignore"},
 	{"ttl", both, udp, "aeron.socket.multicast.ttl", number{Range: units.TTL}, "Hop limit of multicast"},
 	{"term-length", pub, ipcToo, "aeron.term.buffer.length", number{Range: units.TermLength}, "Length of each of the log's three terms. The longest message is an eighth of it, up to 16m"},
 	{"mtu", pub, ipcToo, "aeron.mtu.length", number{Range: units.MTU}, "Longest frame, with its 32-byte header. Longer messages are cut into fragments"},
@@ -93,7 +98,7 @@ var Parameters = []Parameter{
 	{"stream-id", pub, ipcToo, "", int32s, "If given, it must be the stream id of the call"},
 	{"init-term-id", pub, ipcToo, "random", int32s, "With term-id and term-offset, all three or none, the position to start at"},
 	{"term-id", pub, ipcToo, "", int32s, "The term to start in"},
-	{"term-offset", pub, ipcToo, "", number{Range: units.Range{Max: 1 << 30, Multiple: 32}}, "The offset to start at, up to the term length"},
+	{"term-offset", pub, ipcToo, "", number{Range: units.Range{Max: units.MaxTermLength, Multiple: 32}}, "The offset to start at, up to the term length"},
 	{"linger", pub, ipcToo, "aeron.publication.linger.timeout", duration, "How long a closed publication still repairs loss"},
 	{"eos", pub, ipcToo, "true", boolean, "Tell subscribers when the stream ends"},
 	{"ssc", pub, udp, "aeron.spies.simulate.connection", boolean, "Count spies as a connection"},

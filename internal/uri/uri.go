@@ -1,8 +1,8 @@
 // Package uri is the grammar of channel URIs and the table of their parameters.
 //
-// There are two ways in. [Parse] is the driver's: it takes whatever upstream's
-// clients send. [Clean] is the client's: it checks every key and value, and
-// gives the one spelling that all drivers read alike.
+// The driver uses [Parse], which accepts whatever upstream's clients send. The
+// client uses [Clean], which also checks every key and value, and rewrites the
+// values in a form that all drivers read alike.
 package uri
 
 import (

@@ -78,13 +78,35 @@ func TestCleanRefuses(t *testing.T) {
 		"aeron:udp?endpoint=host:65536":       "host:port",
 		"aeron:udp?endpoint=::1:5":            "[IPv6 address]:port",
 		"aeron:udp?endpoint=10.1:5":           "host:port",
-		"aeron:ipc?endpoint=host:1":           "endpoint is for aeron:udp, where it takes host:port",
-		"aeron:ipc?control-mode=manual":       "only response",
+		"aeron:ipc?endpiont=host:1":           "did you mean endpoint?",
+		"aeron:ipc?endpoint=host:1&mtu=8k":    "put | between parameters",
+		"aeron:ipc?control-mode=respons":      "manual, dynamic or response",
 		"aeron-spy:aeron:ipc":                 "needs a UDP channel",
 		udp + strings.Repeat(" ", MaxLength):  "the limit is 4095",
 	} {
 		if _, err := Clean(s); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Clean(%.80q): got %.200v, want %q", s, err, want)
+		}
+	}
+}
+
+func TestUDPKeysAreIgnoredOnIPC(t *testing.T) {
+	channels := []string{"aeron:ipc?endpoint=localhost:23001", "aeron:ipc?ssc=true", "aeron:ipc?control-mode=manual"}
+	for _, p := range Parameters {
+		if !p.IPC {
+			channels = append(channels, "aeron:ipc?"+p.Key+"=anything")
+		}
+	}
+	for _, s := range channels {
+		u, err := Clean(s)
+		if err != nil || u.String() != s {
+			t.Errorf("Clean(%q) = %q, %v", s, u, err)
+			continue
+		}
+		if key := u.Params[0].Key; key != "control-mode" {
+			if value, err := u.Value(key); value != "" || err != nil {
+				t.Errorf("the driver reads %s as %q, %v", s, value, err)
+			}
 		}
 	}
 }

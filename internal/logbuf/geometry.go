@@ -5,15 +5,16 @@ import (
 	"math/bits"
 
 	"github.com/aeron/aeron/internal/shm"
+	"github.com/aeron/aeron/internal/units"
 )
 
 // Limits of a log's shape.
 const (
 	Partitions    = 3
-	MinTermLength = 64 << 10
-	MaxTermLength = 1 << 30
-	MinMTU        = 2 * HeaderLength
-	MaxMTU        = 65504
+	MinTermLength = units.MinTermLength
+	MaxTermLength = units.MaxTermLength
+	MinMTU        = units.MinMTU
+	MaxMTU        = units.MaxMTU
 	MinPageSize   = 4 << 10
 	MaxPageSize   = 1 << 30
 

@@ -26,6 +26,14 @@ const (
 	Duration
 )
 
+// The bounds of a term length and of an MTU, which Aeron's formats fix.
+const (
+	MinTermLength = 64 << 10
+	MaxTermLength = 1 << 30
+	MinMTU        = 64    // a frame header and one aligned unit of payload
+	MaxMTU        = 65504 // the longest UDP payload that is a multiple of 32
+)
+
 // Ranges that channel parameters and driver settings have in common.
 var (
 	Int32      = Range{Min: math.MinInt32, Max: math.MaxInt32}
@@ -33,8 +41,8 @@ var (
 	Count      = Range{Min: 0, Max: math.MaxInt32}
 	Length     = Range{Kind: Size, Max: math.MaxInt32}
 	Time       = Range{Kind: Duration, Max: math.MaxInt64}
-	TermLength = Range{Kind: Size, Min: 64 << 10, Max: 1 << 30, PowerOfTwo: true}
-	MTU        = Range{Kind: Size, Min: 64, Max: 65504, Multiple: 32}
+	TermLength = Range{Kind: Size, Min: MinTermLength, Max: MaxTermLength, PowerOfTwo: true}
+	MTU        = Range{Kind: Size, Min: MinMTU, Max: MaxMTU, Multiple: 32}
 	TTL        = Range{Max: 255}
 	MaxResend  = Range{Min: 1, Max: 256}
 )

@@ -1,6 +1,10 @@
 package wire
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/aeron/aeron/internal/units"
+)
 
 const (
 	setupLength         = 40
@@ -14,8 +18,8 @@ const (
 	// MaxErrorText is the longest text that an Error carries.
 	MaxErrorText = 1023
 
-	minTermLength = 64 << 10
-	maxTermLength = 1 << 30
+	minTermLength = units.MinTermLength
+	maxTermLength = units.MaxTermLength
 )
 
 // Setup tells receivers how a stream is laid out and where to join it.

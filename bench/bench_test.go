@@ -5,10 +5,12 @@ package main
 import (
 	"encoding/xml"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/aeron/aeron/internal/testkit/netns"
 	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
@@ -28,8 +30,8 @@ func TestReportComparesWithTheBestPeerRoundByRound(t *testing.T) {
 		{rate.times(2), "| x | rate | Go 60/s (100%) | C 10/s (100%), Java 30/s (100%) | **2x** | 1 to 4.5 | near 2.75x (2), far 2x (1) | ≥ 2x |"},
 		{rate.times(2.5), "| ≥ 2.5x, **missed** |"},
 		{p50.times(1), "| **6x** | 0.4 to 10 | near 5.2x (2), far 6x (1) | ≤ 1x, **missed** |"},
-		{p50.atMost(60), "| ≤ 60 ns |"},
-		{p50.atMost(59), "| ≤ 59 ns, **missed** |"},
+		{p50.reaches(60), "| ≤ 60 ns |"},
+		{p50.reaches(59), "| ≤ 59 ns, **missed** |"},
 	} {
 		var text strings.Builder
 		f := c.goal.figure
@@ -82,7 +84,7 @@ func TestDrawHasEveryPairOfChoices(t *testing.T) {
 		}
 		return set
 	}
-	all := crossings(mixedSizes(1))
+	all := crossings(mixedSizes(1, usualMix))
 	if drawn := cover(all, 1); !maps.Equal(pairs(drawn), pairs(all)) || len(drawn) > 80 || !pairs(drawn)[[2]string{"mixed", "8-to-1"}] {
 		t.Errorf("%d of %d cells have %d of %d pairs", len(drawn), len(all), len(pairs(drawn)), len(pairs(all)))
 	}
@@ -91,7 +93,7 @@ func TestDrawHasEveryPairOfChoices(t *testing.T) {
 func TestRunWithoutUpstream(t *testing.T) {
 	var text strings.Builder
 	err := run(t.Context(), options{
-		run:    "^udp/mixed-sizes|^wait/add|^scale/(unix-socket|go-channel)-32|^api/pub-and-sub|^mixed/udp-go-to-c",
+		run:    "^udp/mixed-1300|^wait/add|^scale/(unix-socket|go-channel)-32|^api/pub-and-sub|^mixed/udp-go-to-c",
 		rounds: 2, length: 5 * time.Millisecond,
 	}, &text)
 	if err != nil {
@@ -103,5 +105,46 @@ func TestRunWithoutUpstream(t *testing.T) {
 		if !strings.Contains(text.String(), want) {
 			t.Errorf("no %q in\n%s", want, text.String())
 		}
+	}
+}
+
+func TestMixedSizesSpanTheirRange(t *testing.T) {
+	sizes := mixedSizes(1, 200)
+	if slices.Min(sizes) != 16 || slices.Max(sizes) != 200 || slices.Equal(sizes, mixedSizes(2, 200)) {
+		t.Errorf("sizes run from %d to %d, or do not follow the seed", slices.Min(sizes), slices.Max(sizes))
+	}
+}
+
+func TestEmulatorDelaysAndLimitsTCP(t *testing.T) {
+	r := &rig{}
+	defer r.close()
+	var ends [2]*netns.Namespace
+	for i := range ends {
+		if err := r.isolate(); err != nil {
+			t.Skip(err)
+		}
+		ends[i] = r.network
+	}
+	link := path(8*mbit, 20, 8<<10)
+	e, err := emulate(ends[0], ends[1], link, 1)
+	if err != nil {
+		t.Skip(err)
+	}
+	defer func() { _ = e.close() }()
+	start := time.Now()
+	n, err := startNeighbour(t.Context(), ends[0], ends[1], "reno")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer n.stop()
+	if took := time.Since(start); took < 2*link.Delay {
+		t.Errorf("connecting took %v, which is less than the round trip", took)
+	}
+	const bytes = 200_000
+	for n.received.Load() < bytes && time.Since(start) < patience {
+		time.Sleep(time.Millisecond)
+	}
+	if took, counts := time.Since(start), e.takeCounts(); took < bytes*time.Microsecond || counts.Bytes < bytes {
+		t.Errorf("%d bytes took %v, and the link counted %+v", n.received.Load(), took, counts)
 	}
 }

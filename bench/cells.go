@@ -3,7 +3,6 @@
 package main
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -12,22 +11,24 @@ import (
 const (
 	fullDatagram = 1344      // a message that needs a datagram to itself
 	fullFragment = 1376      // the most that one frame holds at the default MTU
+	usualMix     = 1300      // the longest of mixed sizes, where a cell's name gives none
 	largest      = 512 << 10 // the longest message that a 4 MiB term allows
 	longRound    = 7         // longer than the drivers' one-second timers at the usual length
 )
 
 func cells(seed uint64, wholeMatrix bool) []cell {
-	mix := mixedSizes(seed)
-	return slices.Concat(ipcCells(), waitCells(), udpCells(mix), tunedCells(mix), apiCells(), sizeCells(mix),
+	mix := mixedSizes(seed, usualMix)
+	return slices.Concat(ipcCells(seed), waitCells(), udpCells(seed), linkCells(seed), baselineCells(), tunedCells(mix), apiCells(), sizeCells(mix),
 		fanCells(), crossCells(seed, wholeMatrix), mixedCells(), tailCells(), growthCells(), yardstickCells())
 }
 
-// mixedSizes draws sizes of up to one fragment, spread evenly over their logarithms.
-func mixedSizes(seed uint64) []int {
+// mixedSizes draws sizes evenly from 16 bytes to the longest.
+func mixedSizes(seed uint64, longest int) []int {
+	const shortest = 16
 	random := rand.New(rand.NewPCG(seed, 0))
 	sizes := make([]int, 1024)
 	for i := range sizes {
-		sizes[i] = int(math.Pow(fullFragment+1, random.Float64()))
+		sizes[i] = shortest + random.IntN(longest-shortest+1)
 	}
 	return sizes
 }
@@ -54,8 +55,12 @@ func (c cell) plotted() cell {
 	return c
 }
 
-func ipcCells() []cell {
+func ipcCells(seed uint64) []cell {
 	return []cell{
+		versus("ipc/mixed-200", load{sizes: mixedSizes(seed, 200)}, rate.times(2)),
+		versus("ipc/mixed-1300", load{sizes: mixedSizes(seed, usualMix)}, rate.times(2)),
+		versus("ipc/mixed-20000", load{sizes: mixedSizes(seed, 20_000), receive: "assembler"}, rate.times(2)),
+		versus("ipc/send-receive-mixed-200", load{sizes: mixedSizes(seed, 200), send: "send", receive: "receive"}, rate.times(1)),
 		versus("ipc/offer-32", load{}, rate.times(1.5)),
 		versus("ipc/batch-32", load{send: "batch"}, rate.times(2)),
 		versus("ipc/concurrent-32", load{concurrent: true}, rate.times(1.2)),
@@ -69,14 +74,15 @@ func waitCells() []cell {
 	return []cell{
 		versus("wait/wake-1000-a-second", load{task: pinging, rate: 1000, receive: "receive"}, p50.times(0.5), receiverCPU.times(0.25)),
 		versus("wait/blocking-round-trip", load{task: pinging, receive: "receive"}, p50.shown()),
-		versus("wait/idle-driver", load{task: idling}, cpu.atMost(0.005), space.atMost(10e6)).long(),
-		versus("wait/idle-100-clients-1000-streams", load{task: idling, small: true, crowd: crowd{clients: 100, each: 10}}, cpu.atMost(0.05)).long(),
-		versus("wait/add-publication", load{task: adding, small: true}, p50.atMost(float64(time.Millisecond))),
+		versus("wait/idle-driver", load{task: idling}, cpu.reaches(0.005), space.reaches(10e6)).long(),
+		versus("wait/idle-100-clients-1000-streams", load{task: idling, small: true, crowd: crowd{clients: 100, each: 10}}, cpu.reaches(0.05)).long(),
+		versus("wait/add-publication", load{task: adding, small: true}, p50.reaches(float64(time.Millisecond))),
 		versus("wait/connect", load{task: connecting}, p50.shown()),
 	}
 }
 
-func udpCells(mix []int) []cell {
+func udpCells(seed uint64) []cell {
+	mix := mixedSizes(seed, usualMix)
 	full, thousand := size(fullDatagram), crowd{clients: 1, each: 1000}
 	busy := load{medium: unicast, sizes: full, small: true}.on(ours)
 	crowded := busy
@@ -84,18 +90,35 @@ func udpCells(mix []int) []cell {
 	return []cell{
 		versus("udp/offer-32", load{medium: unicast}, rate.times(5)),
 		versus("udp/offer-1344", load{medium: unicast, sizes: full}, rate.times(5)),
-		versus("udp/mixed-sizes", load{medium: unicast, sizes: mix}, rate.times(1.3)),
+		versus("udp/mixed-200", load{medium: unicast, sizes: mixedSizes(seed, 200)}, rate.shown()),
+		versus("udp/mixed-1300", load{medium: unicast, sizes: mix}, rate.times(5)),
+		versus("udp/mixed-20000", load{medium: unicast, sizes: mixedSizes(seed, 20_000), receive: "assembler"}, rate.shown()),
+		versus("udp/no-offload-mixed-1300", load{medium: unicast, sizes: mix, noOffload: true}, rate.times(2.5)),
 		versus("udp/no-offload-32", load{medium: unicast, noOffload: true}, rate.times(1)),
 		versus("udp/no-offload-1344", load{medium: unicast, sizes: full, noOffload: true}, rate.times(1)),
 		versus("udp/round-trip", load{task: pinging, medium: unicast}, p50.times(0.5), p99.shown()),
 		versus("udp/loss-1-percent", load{medium: unicast, sizes: full, loss: 0.01}, rate.times(5)),
-		versus("udp/last-datagram-lost", load{task: pinging, medium: unicast, sizes: size(224), loseFirst: true}, p50.atMost(float64(5*time.Millisecond))),
-		versus("udp/idle-1000-streams", load{task: idling, medium: unicast, small: true, crowd: thousand}, cpu.atMost(0.25)).long(),
+		versus("udp/loss-1-percent-mixed-1300", load{medium: unicast, sizes: mix, loss: 0.01}, rate.shown()),
+		versus("udp/last-datagram-lost", load{task: pinging, medium: unicast, sizes: size(224), loseFirst: true}, p50.reaches(float64(5*time.Millisecond))),
+		versus("udp/idle-1000-streams", load{task: idling, medium: unicast, small: true, crowd: thousand}, cpu.reaches(0.25)).long(),
 		between("udp/busy-beside-1000-idle", crowded.side("crowded"), busy.side("alone"), rate.times(0.8)).long(),
 		versus("udp/multicast-32", load{medium: multicast}, rate.times(1.3)),
 		versus("udp/multicast-1344", load{medium: multicast, sizes: full}, rate.times(1.3)),
 		versus("udp/4-destinations-32", load{medium: multiDestination, subscribers: 4}, rate.times(2)),
 		versus("udp/4-destinations-1344", load{medium: multiDestination, subscribers: 4, sizes: full}, rate.times(2)),
+	}
+}
+
+// baselineCells compare us with another build of our own command.
+func baselineCells() []cell {
+	since := func(name string, l load, g goal) cell {
+		return between("baseline/"+name, l.on(ours).side(ours), l.on(baseline).side(baseline), g)
+	}
+	return []cell{
+		since("udp-32", load{medium: unicast}, rate.times(0.9)),
+		since("udp-1344", load{medium: unicast, sizes: size(fullDatagram)}, rate.times(0.9)),
+		since("udp-round-trip", load{medium: unicast, task: pinging}, p50.times(1.1)),
+		since("udp-loss-1-percent", load{medium: unicast, sizes: size(fullDatagram), loss: 0.01}, rate.times(0.9)),
 	}
 }
 

@@ -4,7 +4,6 @@ package main
 
 import (
 	"math/rand/v2"
-	"slices"
 	"strings"
 
 	"github.com/aeron/aeron/internal/testkit/workload"
@@ -59,9 +58,6 @@ func (c crossing) cell() cell {
 func (c crossing) load() (l load) {
 	for _, choice := range c {
 		choice.apply(&l)
-	}
-	if l.publishers > 1 && len(l.sizes) > 1 {
-		l.sizes = slices.DeleteFunc(slices.Clone(l.sizes), func(size int) bool { return size < workload.SequenceLength })
 	}
 	return l
 }
@@ -147,7 +143,7 @@ func cover(all []crossing, seed uint64) (drawn []crossing) {
 
 // crossCells returns the whole matrix, or else a cover of it.
 func crossCells(seed uint64, whole bool) (cells []cell) {
-	all := crossings(mixedSizes(seed))
+	all := crossings(mixedSizes(seed, usualMix))
 	if !whole {
 		all = cover(all, seed)
 	}

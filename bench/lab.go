@@ -21,6 +21,7 @@ const (
 	ours      = "Go"
 	theirC    = "C"
 	theirJava = "Java"
+	baseline  = "baseline"
 )
 
 // A lab holds the programs that cells run.
@@ -39,6 +40,9 @@ func newLab(ctx context.Context, o options) (_ *lab, err error) {
 	}
 	l.aeron, err = peer.BuildCommand(ctx, l.dir, "aeron")
 	l.implementations[ours] = peer.Go(l.aeron)
+	if o.baseline != "" {
+		l.implementations[baseline] = peer.Go(o.baseline)
+	}
 	if err == nil && o.c != "" {
 		l.implementations[theirC], err = peer.BuildC(ctx, l.dir, o.c)
 	}
@@ -78,6 +82,7 @@ type cell struct {
 	goals    []goal // one row of the report each
 	stretch  int    // how many times longer than usual a round is
 	unsteady bool   // it takes more rounds, and shorter ones
+	steady   bool   // a link sets its figures, and not the processors: it takes fewer rounds, and repeats none
 	plot     bool
 }
 
@@ -133,7 +138,7 @@ type unavailable struct{ error }
 // turn is stopped, so that it takes no processor time from the others.
 func (l *lab) measure(ctx context.Context, c cell) (outcome, error) {
 	if missing := l.missing(c.sides[0]); missing != "" {
-		return outcome{}, unavailable{fmt.Errorf("needs upstream %s", missing)}
+		return outcome{}, unavailable{fmt.Errorf("needs %s", missing)}
 	}
 	c.sides = slices.DeleteFunc(slices.Clone(c.sides), func(s side) bool { return l.missing(s) != "" })
 	rigs := make([]*rig, len(c.sides))
@@ -149,7 +154,11 @@ func (l *lab) measure(ctx context.Context, c cell) (outcome, error) {
 	if c.unsteady {
 		rounds, length = unsteadyRounds*rounds, length/2
 	}
-	for spare := rounds; len(o.distances) < rounds; {
+	spare := rounds
+	if c.steady {
+		rounds, spare = max(1, rounds/2), 0
+	}
+	for len(o.distances) < rounds {
 		results, d, err := c.round(ctx, rigs, len(o.distances), length)
 		if err != nil {
 			return outcome{}, err
@@ -172,7 +181,11 @@ func (c cell) round(ctx context.Context, rigs []*rig, number int, length time.Du
 	during, err := measureDistance()
 	for turn := 0; turn < len(rigs) && err == nil; turn++ {
 		i := (number + turn) % len(rigs)
-		if results[i], err = rigs[i].quietTurn(ctx, length); err != nil {
+		take := rigs[i].quietTurn
+		if c.steady {
+			take = rigs[i].turn
+		}
+		if results[i], err = take(ctx, length); err != nil {
 			return nil, moved, fmt.Errorf("%s: %w", c.sides[i].label, err)
 		}
 		var after distance
@@ -185,8 +198,10 @@ func (c cell) round(ctx context.Context, rigs []*rig, number int, length time.Du
 
 func (l *lab) missing(s side) string {
 	for _, name := range s.needs {
-		if _, ok := l.implementations[name]; !ok {
-			return name
+		if _, ok := l.implementations[name]; !ok && name == baseline {
+			return "-baseline"
+		} else if !ok {
+			return "upstream " + name
 		}
 	}
 	return ""

@@ -53,7 +53,7 @@ type load struct {
 	small    bool // 64 KiB terms
 	crowd    crowd
 
-	sizes                   []int
+	sizes                   []int // subscribers read every byte if there are several
 	send, receive           string
 	concurrent              bool
 	publishers, subscribers int
@@ -358,7 +358,10 @@ func (s *session) pingThroughLogs(ctx context.Context) error {
 }
 
 func (s *session) flood(ctx context.Context, length time.Duration) (result, error) {
-	f := workload.Flood{Send: s.send, Receive: s.receive, Sizes: s.sizes, Senders: s.publishers, SendIdle: workload.Yield, ReceiveIdle: s.idle()}
+	f := workload.Flood{
+		Send: s.send, Receive: s.receive, Sizes: s.sizes, Senders: s.publishers,
+		SendIdle: workload.Yield, ReceiveIdle: s.idle(), ReadWhole: len(s.sizes) > 1,
+	}
 	if s.send == "send" {
 		f.SendIdle = s.idle()
 	}
@@ -381,11 +384,18 @@ func (s *session) ping(ctx context.Context, length time.Duration) (result, error
 	return r, nil
 }
 
-func (s *session) rest(ctx context.Context, length time.Duration) (result, error) {
+func pause(ctx context.Context, length time.Duration) error {
 	select {
 	case <-ctx.Done():
-		return result{}, ctx.Err()
+		return ctx.Err()
 	case <-time.After(length):
+		return nil
+	}
+}
+
+func (s *session) rest(ctx context.Context, length time.Duration) (result, error) {
+	if err := pause(ctx, length); err != nil {
+		return result{}, err
 	}
 	if s.crowd.clients > 0 {
 		return result{figures: map[figure]float64{}}, nil

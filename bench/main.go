@@ -26,12 +26,12 @@ import (
 )
 
 type options struct {
-	run, jar, c, plot string
-	list, matrix      bool
-	rounds            int
-	length            time.Duration
-	seed              uint64
-	settings          []string
+	run, jar, c, baseline, plot string
+	list, matrix                bool
+	rounds                      int
+	length                      time.Duration
+	seed                        uint64
+	settings                    []string
 }
 
 func main() {
@@ -41,8 +41,9 @@ func main() {
 	flag.BoolVar(&o.matrix, "matrix", false, "let -run choose from every cross/ cell, not from a draw that has each pair of choices")
 	flag.StringVar(&o.jar, "jar", os.Getenv(peer.JarVar), "upstream's aeron-all `jar`; none leaves Java out")
 	flag.StringVar(&o.c, "c", os.Getenv(peer.CVar), "the `prefix` that upstream C is installed under; none leaves it out")
-	flag.IntVar(&o.rounds, "rounds", 5, "how often each side is measured; IPC floods five times as often, for half as long")
-	flag.DurationVar(&o.length, "length", 150*time.Millisecond, "the length of a round; idle and tail cells take several times as long")
+	flag.StringVar(&o.baseline, "baseline", "", "the `path` of another build of the aeron command, for the baseline/ cells")
+	flag.IntVar(&o.rounds, "rounds", 5, "how often each side is measured; IPC floods five times as often, and link/ cells half as often")
+	flag.DurationVar(&o.length, "length", 150*time.Millisecond, "the length of a round; idle, tail and link cells take several times as long")
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e6), "the seed of the mixed sizes and of the draw of cross/ cells")
 	flag.StringVar(&o.plot, "plot", "", "draw the latency percentiles into this SVG `file`")
 	flag.Func("set", "give every driver and client a `property=value`; may be repeated", func(s string) error {

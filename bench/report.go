@@ -12,7 +12,7 @@ import (
 	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
-// A figure is something that a round measures. Only the rate is better when it is higher.
+// A figure is something that a round measures.
 type figure string
 
 const (
@@ -24,13 +24,18 @@ const (
 	cpu         figure = "CPU"
 	receiverCPU figure = "receiver's CPU"
 	space       figure = "shared memory"
+	goodput     figure = "goodput"
+	tcpGoodput  figure = "TCP's goodput"
+	dropped     figure = "dropped"
 )
 
 func (f figure) format(v float64) string {
 	switch f {
 	case rate:
 		return workload.FormatRate(v)
-	case cpu, receiverCPU:
+	case goodput, tcpGoodput:
+		return workload.ThreeDigits(v/1e6) + " Mbit/s"
+	case cpu, receiverCPU, dropped:
 		return workload.ThreeDigits(100*v) + "%"
 	case space:
 		return workload.ThreeDigits(v/1e6) + " MB"
@@ -39,8 +44,10 @@ func (f figure) format(v float64) string {
 	}
 }
 
+func (f figure) higherIsBetter() bool { return f == rate || f == goodput || f == tcpGoodput }
+
 func (f figure) better(a, b float64) bool {
-	if f == rate {
+	if f.higherIsBetter() {
 		return a > b
 	}
 	return a < b
@@ -52,17 +59,21 @@ type goal struct {
 	ratio, limit float64 // at most one is set
 }
 
-func (f figure) shown() goal               { return goal{figure: f} }
-func (f figure) times(ratio float64) goal  { return goal{figure: f, ratio: ratio} }
-func (f figure) atMost(limit float64) goal { return goal{figure: f, limit: limit} }
+func (f figure) shown() goal              { return goal{figure: f} }
+func (f figure) times(ratio float64) goal { return goal{figure: f, ratio: ratio} }
+
+// reaches asks for the limit or better: at least that of a rate, and at most that of anything else.
+func (f figure) reaches(limit float64) goal { return goal{figure: f, limit: limit} }
 
 // judge states the goal, and whether a side's value and its ratio miss it.
 func (g goal) judge(value, ratio float64) string {
 	text, missed := "", false
 	switch {
+	case g.limit > 0 && g.figure.higherIsBetter():
+		text, missed = "≥ "+g.figure.format(g.limit), value < g.limit
 	case g.limit > 0:
 		text, missed = "≤ "+g.figure.format(g.limit), value > g.limit
-	case g.ratio > 0 && g.figure == rate:
+	case g.ratio > 0 && g.figure.higherIsBetter():
 		text, missed = fmt.Sprintf("≥ %gx", g.ratio), ratio < g.ratio
 	case g.ratio > 0:
 		text, missed = fmt.Sprintf("≤ %gx", g.ratio), ratio > g.ratio
@@ -143,13 +154,17 @@ func (o outcome) values(side int, f figure) (values []float64) {
 	return values
 }
 
-// ratios divides the first side by the other one with the best median, round by round.
+// ratios divides the first side by the other one with the best median, round by round. It returns
+// nil if there is nothing to divide by.
 func (o outcome) ratios(f figure) []float64 {
 	var best []float64
 	for i := 1; i < len(o.sides); i++ {
 		if values := o.values(i, f); best == nil || f.better(median(values), median(best)) {
 			best = values
 		}
+	}
+	if slices.Contains(best, 0) {
+		return nil
 	}
 	for round, v := range o.values(0, f)[:len(best)] {
 		best[round] = v / best[round]

@@ -33,7 +33,7 @@ type rig struct {
 
 	trial     trial
 	settle    time.Duration
-	network   *netns.Namespace // nil for the machine's own loopback
+	network   *netns.Namespace // where programs start; nil for the machine's own loopback
 	processes []*proc.Process
 	inProcess bool // the work is done by threads of this program
 	cleanups  []func()
@@ -132,11 +132,12 @@ func (r *rig) own(p *proc.Process, cleanup func()) {
 }
 
 // isolate puts the programs that start from now on into a network of their own.
-func (r *rig) isolate() (err error) {
-	if r.network, err = netns.New(); err != nil {
+func (r *rig) isolate() error {
+	network, err := netns.New()
+	if err != nil {
 		return unavailable{err}
 	}
-	r.cleanups = append(r.cleanups, func() { r.network.Close() })
+	r.network, r.cleanups = network, append(r.cleanups, func() { network.Close() })
 	return nil
 }
 

@@ -90,6 +90,27 @@ func Link(a, b *Namespace) error {
 	return errors.Join(a.raise(AddrA, AddrA6), b.raise(AddrB, AddrB6))
 }
 
+// Taps gives each of two namespaces a TAP device with the addresses that [Link] would give it, and
+// returns them as files whose descriptors do not block. The caller carries Ethernet frames between them, and
+// closes them. The devices have no offloads, so each frame holds one datagram or segment.
+func Taps(a, b *Namespace) (taps [2]*os.File, err error) {
+	addresses := [2][2]string{{AddrA, AddrA6}, {AddrB, AddrB6}}
+	for i, n := range []*Namespace{a, b} {
+		err = errors.Join(err, enter(n.file, func() (err error) {
+			taps[i], err = openTap(Device)
+			return err
+		}))
+		if err == nil {
+			// Without ARP a device sends to its own hardware address, so both have the same one.
+			err = errors.Join(n.IP("link set "+Device+" address 02:00:00:00:00:01 arp off txqueuelen 20000"), n.raise(addresses[i][0], addresses[i][1]))
+		}
+	}
+	if err != nil {
+		_, _ = taps[0].Close(), taps[1].Close() // a nil file refuses
+	}
+	return taps, err
+}
+
 func (n *Namespace) raise(v4, v6 string) error {
 	return n.IP(
 		"address add "+v4+"/24 dev "+Device,

@@ -1,6 +1,7 @@
 package netns
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -18,6 +19,25 @@ func create() (file *os.File, err error) {
 
 func enter(file *os.File, fn func() error) error {
 	return visit(func() error { return join(file) }, fn)
+}
+
+// openTap makes a TAP device in this thread's namespace. The file is not given to Go's poller, which
+// every frame would wake.
+func openTap(name string) (*os.File, error) {
+	fd, err := unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("open /dev/net/tun: %w", err)
+	}
+	file := os.NewFile(uintptr(fd), name)
+	request, err := unix.NewIfreq(name)
+	if err == nil {
+		request.SetUint16(unix.IFF_TAP | unix.IFF_NO_PI)
+		err = errors.Join(unix.IoctlIfreq(fd, unix.TUNSETIFF, request), unix.SetNonblock(fd, true))
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("make a TAP device: %w", err), file.Close())
+	}
+	return file, nil
 }
 
 func join(file *os.File) error { return unix.Setns(int(file.Fd()), unix.CLONE_NEWNET) }

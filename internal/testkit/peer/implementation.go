@@ -50,9 +50,10 @@ func BuildC(ctx context.Context, dir, prefix string) (Implementation, error) {
 		return Implementation{}, err
 	}
 	// Both programs link upstream statically, which is its faster form. The shared library is named
-	// only because it knows which system libraries that build needs.
+	// only because it knows which system libraries that build needs. Without vectors, the worker reads
+	// a message with the same instructions as the Go one.
 	lib := filepath.Join(prefix, "lib")
-	err := compile(ctx, "cc", "-O3", "-pthread", "-o", worker, source, "-I"+filepath.Join(prefix, "include", "aeron"),
+	err := compile(ctx, "cc", "-O3", "-fno-tree-vectorize", "-pthread", "-o", worker, source, "-I"+filepath.Join(prefix, "include", "aeron"),
 		"-L"+lib, "-laeron_static", "-Wl,--no-as-needed,--copy-dt-needed-entries,-rpath,"+lib, "-laeron")
 	return Implementation{Driver: Native(filepath.Join(prefix, "bin", "aeronmd_s")), Worker: Native(worker)}, err
 }

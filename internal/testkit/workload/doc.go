@@ -14,7 +14,7 @@
 //	await images                           wait for publications to connect and subscriptions to have images
 //	close                                  close the publications and subscriptions
 //	send api sizes burst time idle         a thread per publication sends; how many messages each sent
-//	receive api senders idle               a thread per subscription receives; how many messages each got
+//	receive api senders idle whole         a thread per subscription receives; how many messages each got
 //	ping api size count time interval idle each round trip's time, back to back if interval is 0
 //	echo api size garbage idle             send every message back
 //	write sizes count                      send messages in which every byte is known
@@ -27,7 +27,8 @@
 //
 // A message starts with a little-endian 64-bit sequence number, cut short if the message is. Its top byte
 // is the sender's index. An empty message ends a run. Sizes are a list that is gone through repeatedly.
-// A sender reads the clock after every burst of messages.
+// A sender reads the clock after every burst of messages. With whole=true a subscriber reads every byte of
+// each message, by adding up its 64-bit words.
 //
 // The idle strategies are spin, yield and backoff. The sending APIs are offer, offerv, claim, batch and send.
 // The receiving ones are poll, controlled, image, bounded, bounded-controlled, block, assembler,

@@ -119,15 +119,30 @@ type Flood struct {
 	Sizes                 []int
 	Senders               int // the route's publishers
 	SendIdle, ReceiveIdle string
+	ReadWhole             bool // subscribers read every byte, and not only the sequence number
+}
+
+// commands returns what A and B are told, for a flood of about d.
+func (f Flood) commands(d time.Duration) (send, receive string) {
+	const burstBytes, burstMessages = 256 << 10, 1024
+	burst := max(1, min(burstMessages, burstBytes/slices.Max(f.Sizes)))
+	return fmt.Sprintf("send api=%s sizes=%s burst=%d time=%d idle=%s", f.Send, join(f.Sizes, ","), burst, d, f.SendIdle),
+		fmt.Sprintf("receive api=%s senders=%d idle=%s whole=%t", f.Receive, f.Senders, f.ReceiveIdle, f.ReadWhole)
+}
+
+// StartFlood floods the open route until the workers are killed. They take no further commands.
+func (p Pair) StartFlood(f Flood) error {
+	send, receive := f.commands(24 * time.Hour)
+	if err := p.B.WriteLine(receive); err != nil {
+		return err
+	}
+	return p.A.WriteLine(send)
 }
 
 // Throughput floods the open route for about d. It returns the messages a second that reached every
 // subscriber, timed from the start of sending to the last delivery.
 func (p Pair) Throughput(ctx context.Context, f Flood, d time.Duration) (float64, error) {
-	const burstBytes, burstMessages = 256 << 10, 1024
-	burst := max(1, min(burstMessages, burstBytes/slices.Max(f.Sizes)))
-	send := fmt.Sprintf("send api=%s sizes=%s burst=%d time=%d idle=%s", f.Send, join(f.Sizes, ","), burst, d, f.SendIdle)
-	receive := fmt.Sprintf("receive api=%s senders=%d idle=%s", f.Receive, f.Senders, f.ReceiveIdle)
+	send, receive := f.commands(d)
 	start := time.Now()
 	sent, received, err := p.together(ctx, send, receive)
 	elapsed := time.Since(start)

@@ -21,6 +21,8 @@ type tally struct {
 	next      [maxSenders]uint64 // each sender's next sequence number
 	ended     int                // senders that have finished
 	misplaced int
+	whole     bool      // every byte is to be read
+	sum       uint64    // of what was read, so that the reading is not optimized away
 	_         [128]byte // keeps the tallies of different threads off each other's cache lines
 }
 
@@ -51,6 +53,29 @@ func (t *tally) see(data []byte) {
 	}
 }
 
+// read goes through every byte of a message, if the run asks for that. It is apart from see so that both are inlined.
+func (t *tally) read(data []byte) {
+	if t.whole {
+		t.sum += sumWords(data)
+	}
+}
+
+// sumWords adds up the 64-bit words of data. A last, partial word is read together with the bytes before it.
+func sumWords(data []byte) (sum uint64) {
+	le := binary.LittleEndian
+	if len(data) < 8 {
+		return 0
+	}
+	sum = le.Uint64(data[len(data)-8:])
+	for ; len(data) > 32; data = data[32:] {
+		sum += le.Uint64(data) + le.Uint64(data[8:]) + le.Uint64(data[16:]) + le.Uint64(data[24:])
+	}
+	for ; len(data) > 8; data = data[8:] {
+		sum += le.Uint64(data)
+	}
+	return sum
+}
+
 func (t *tally) seeBlock(block []byte) {
 	const headerLength, alignment, typeOffset, typeData = 32, 32, 6, 1
 	for len(block) >= headerLength {
@@ -59,6 +84,7 @@ func (t *tally) seeBlock(block []byte) {
 			return // padding, which ends a block
 		}
 		t.see(block[headerLength:length])
+		t.read(block[headerLength:length])
 		block = block[(length+alignment-1)&^(alignment-1):]
 	}
 }
@@ -76,6 +102,7 @@ func (t *tally) result() (messages int64, err error) {
 func (s *server) receive(ctx context.Context, args arguments) ([]int64, error) {
 	return inParallel(len(s.subs), func(i int) (int64, error) {
 		t := newTally()
+		t.whole = args["whole"] == "true"
 		if err := t.drain(ctx, s.subs[i], args["api"], args.int("senders"), args.idle()); err != nil {
 			return 0, err
 		}
@@ -91,12 +118,14 @@ func (t *tally) drain(ctx context.Context, sub *aeron.Subscription, api string, 
 			if err := sub.Receive(ctx, m); err != nil {
 				return err
 			}
+			t.read(m.Data)
 		}
 	case "messages":
 		for m, err := range sub.Messages(ctx) {
 			if err != nil {
 				return err
 			}
+			t.read(m.Data)
 			if t.see(m.Data); t.ended == senders {
 				break
 			}
@@ -126,9 +155,13 @@ func (t *tally) poller(sub *aeron.Subscription, api string) func() (int, error) 
 	for image = range sub.Images() {
 		break
 	}
-	plain := func(data []byte, _ *aeron.Header) { t.see(data) }
+	plain := func(data []byte, _ *aeron.Header) {
+		t.see(data)
+		t.read(data)
+	}
 	controlled := func(data []byte, _ *aeron.Header) aeron.Action {
 		t.see(data)
+		t.read(data)
 		return aeron.Continue
 	}
 	block := func(block []byte, _, _ int32) { t.seeBlock(block) }

@@ -48,7 +48,7 @@ func TestEveryAPIDeliversWhatWasSent(t *testing.T) {
 	pair, sends := startPair(t), strings.Fields("offer offerv claim batch send")
 	receives := strings.Fields("poll controlled image bounded bounded-controlled block assembler controlled-assembler receive messages")
 	for i, receive := range receives {
-		flood := Flood{sends[i/2], receive, []int{8, 33, 1000}, 1, Backoff, Backoff}
+		flood := Flood{sends[i/2], receive, []int{8, 33, 1000}, 1, Backoff, Backoff, i%3 == 0}
 		concurrent := i%2 == 1
 		if concurrent {
 			flood.Senders = 2
@@ -111,5 +111,16 @@ func TestQuantilesAndFormats(t *testing.T) {
 		FormatTime(samples.Quantile(1)), FormatRate(41_249_000), ThreeDigits(1234.5), ThreeDigits(0.000012345))
 	if want := "1 ns 20 ns 4 µs 1 ms 41.2 M/s 1230 0.0000123\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestSumWordsReadsEveryByte(t *testing.T) {
+	for length := SequenceLength; length < 100; length++ {
+		for i := range length {
+			data := make([]byte, length)
+			if data[i] = 1; sumWords(data) == 0 {
+				t.Fatalf("byte %d of %d was not read", i, length)
+			}
+		}
 	}
 }

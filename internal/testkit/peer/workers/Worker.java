@@ -212,6 +212,8 @@ public final class Worker {
         static final int PAD = 16; // keeps the sequence numbers of different threads off each other's cache lines
         final long[] next = new long[PAD + MAX_SENDERS + PAD];
         int ended, misplaced;
+        boolean whole;
+        long sum;
 
         Tally() {
             for (int i = 0; i < MAX_SENDERS; i++) {
@@ -219,8 +221,24 @@ public final class Worker {
             }
         }
 
+        /** Reads every byte of a message of 8 bytes or more. */
+        static long sumWords(DirectBuffer buffer, int offset, int length) {
+            int end = offset + length;
+            long sum = buffer.getLong(end - 8);
+            for (; offset < end - 32; offset += 32) {
+                sum += buffer.getLong(offset) + buffer.getLong(offset + 8) + buffer.getLong(offset + 16) + buffer.getLong(offset + 24);
+            }
+            for (; offset < end - 8; offset += 8) {
+                sum += buffer.getLong(offset);
+            }
+            return sum;
+        }
+
         void see(DirectBuffer buffer, int offset, int length) {
             if (length >= SEQUENCE_LENGTH) {
+                if (whole) {
+                    sum += sumWords(buffer, offset, length);
+                }
                 long sequence = buffer.getLong(offset);
                 int sender = PAD + ((int) (sequence >>> SENDER_SHIFT) & (MAX_SENDERS - 1));
                 if (sequence != next[sender]) {
@@ -257,6 +275,7 @@ public final class Worker {
 
     long receive(Subscription sub) {
         Tally tally = new Tally();
+        tally.whole = args.get("whole").equals("true");
         IntSupplier poll = poller(sub, tally);
         IdleStrategy idle = idle();
         for (int senders = number("senders"); tally.ended < senders; ) {

@@ -207,7 +207,7 @@ static int64_t send_on(int index) {
     return (int64_t)(sequence - first);
 }
 
-typedef struct { uint64_t next[MAX_THREADS]; int ended, misplaced; uint8_t *copy; size_t room; } tally;
+typedef struct { uint64_t next[MAX_THREADS]; int ended, misplaced; bool whole; uint64_t sum; uint8_t *copy; size_t room; } tally;
 
 static tally new_tally(void) {
     tally t = {0};
@@ -222,9 +222,24 @@ static int64_t tally_result(tally *t) {
     return messages;
 }
 
+static inline uint64_t word_at(const uint8_t *data) {
+    uint64_t word;
+    memcpy(&word, data, sizeof word);
+    return word;
+}
+
+// sum_words reads every byte of a message of 8 bytes or more.
+static uint64_t sum_words(const uint8_t *data, size_t length) {
+    uint64_t sum = word_at(data + length - 8);
+    for (; length > 32; data += 32, length -= 32) sum += word_at(data) + word_at(data + 8) + word_at(data + 16) + word_at(data + 24);
+    for (; length > 8; data += 8, length -= 8) sum += word_at(data);
+    return sum;
+}
+
 static inline void see(void *state, const uint8_t *data, size_t length, aeron_header_t *header) {
     tally *t = state;
     if (length >= SEQUENCE_LENGTH) {
+        if (t->whole) t->sum += sum_words(data, length);
         uint64_t sequence;
         memcpy(&sequence, data, SEQUENCE_LENGTH);
         uint64_t *next = &t->next[(sequence >> SENDER_SHIFT) % MAX_THREADS];
@@ -270,6 +285,7 @@ static void see_block(void *state, const uint8_t *block, size_t length, int32_t 
 
 static int64_t receive_on(int index) {
     tally t = new_tally();
+    t.whole = is("whole", "true");
     aeron_subscription_t *sub = subs[index];
     aeron_image_t *image = aeron_subscription_image_at_index(sub, 0);
     aeron_fragment_assembler_t *assembler;

@@ -138,12 +138,21 @@ func (p *Publication) ageDraining(now clock.Mono) {
 		if repairing || p.flow.Live() {
 			return
 		}
+	} else if p.holdsBackEnd(now) {
+		return
 	} else {
 		p.end(now)
 	}
 	if !slices.ContainsFunc(p.spies, func(spy counters.Counter) bool { return spy.Get() < end }) {
 		p.enter(Lingering, now)
 	}
+}
+
+// holdsBackEnd reports whether it is too soon to announce the end of a stream that an upstream client
+// published. Upstream's drivers leave a heartbeat interval between the last data and the end, and its
+// programs count on that pause: Archive does not report a replication as synchronized if both come at once.
+func (p *Publication) holdsBackEnd(now clock.Mono) bool {
+	return p.config.SignalEndOfStream && p.log.ForeignPublisher() && now.Sub(max(p.movedAt, p.phaseAt)) < heartbeatInterval
 }
 
 // unblockAll repairs the holes at which the sender and the spies stand.

@@ -1,0 +1,28 @@
+package sender
+
+import (
+	"testing"
+	"time"
+
+	"github.com/aeron/aeron/internal/wire"
+)
+
+// Upstream's Archive needs a pause between the last data of a replay and its end.
+func TestEndOfStreamWaitsOnlyForUpstreamPublishers(t *testing.T) {
+	for _, foreign := range []bool{false, true} {
+		r := newRig(t, Fixed)
+		r.log.SetForeignPublisher(foreign)
+		r.send(status(0, 1024).Append(nil))
+		r.offer(1024, 1024)
+		r.Do(Drain{ID: pubID})
+		r.run(time.Second)
+		r.send(status(1024, 1024).Append(nil)) // lets the last message go
+
+		r.run(95 * time.Millisecond)
+		_, last := heard(r.peer)
+		expect(t, "ended within a heartbeat interval of the data", last.EndOfStream, !foreign)
+		r.run(200 * time.Millisecond)
+		_, last = heard(r.peer)
+		expect(t, "heartbeat", last, wire.Data{Stream: ours, TermOffset: 2048, EndOfStream: true})
+	}
+}

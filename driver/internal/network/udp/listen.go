@@ -95,6 +95,21 @@ func (o Options) join(fd descriptor) error {
 	return errors.Join(errs...)
 }
 
+// sourceAddr returns what Socket.LocalAddr reports for conn, which was made from o.
+func (o Options) sourceAddr(conn *net.UDPConn) netip.AddrPort {
+	bound := localAddr(conn)
+	if !bound.Addr().IsUnspecified() || !o.Peer.IsValid() {
+		return bound
+	}
+	// Connecting a UDP socket looks up the route and sends nothing.
+	probe, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(o.Peer))
+	if err != nil {
+		return bound // there is no route yet
+	}
+	defer probe.Close()
+	return netip.AddrPortFrom(localAddr(probe).Addr(), bound.Port())
+}
+
 func localAddr(conn *net.UDPConn) netip.AddrPort {
 	addr, _ := conn.LocalAddr().(*net.UDPAddr)
 	return unmap(addr.AddrPort())

@@ -24,6 +24,7 @@ type portable struct{}
 // portableSocket has a goroutine that reads into one inbox while the agent works through the other.
 type portableSocket struct {
 	conn       *net.UDPConn
+	local      netip.AddrPort
 	timestamps bool
 	handler    agent.Handler
 	poller     *agent.Poller
@@ -46,12 +47,12 @@ func (portable) Open(o Options) (Socket, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &portableSocket{conn: conn, timestamps: o.Timestamps}
+	s := &portableSocket{conn: conn, local: o.sourceAddr(conn), timestamps: o.Timestamps}
 	s.room.L = &s.mu
 	return s, nil
 }
 
-func (s *portableSocket) LocalAddr() netip.AddrPort { return localAddr(s.conn) }
+func (s *portableSocket) LocalAddr() netip.AddrPort { return s.local }
 
 func (s *portableSocket) Send(to netip.AddrPort, datagrams [][]byte) (int, error) {
 	for i, d := range datagrams {

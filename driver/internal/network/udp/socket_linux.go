@@ -45,7 +45,7 @@ func (linux) Open(o Options) (Socket, error) {
 		return nil, err
 	}
 	defer conn.Close()
-	s := &socket{local: localAddr(conn), zones: map[string]uint32{"": 0}}
+	s := &socket{local: o.sourceAddr(conn), zones: map[string]uint32{"": 0}}
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return nil, err

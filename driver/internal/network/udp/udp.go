@@ -16,6 +16,10 @@ type Options struct {
 	// join and its port, which other sockets may share.
 	Bind netip.AddrPort
 
+	// Peer is the one address that the socket will send to, if that is known. It affects only
+	// LocalAddr: the socket is not connected, so it keeps working when the route changes.
+	Peer netip.AddrPort
+
 	Interface Interface // for multicast: where to join and send
 	TTL       int       // for multicast; 0 is the system's
 
@@ -32,7 +36,8 @@ type Network interface {
 
 // Socket is a bound UDP socket. It belongs to one goroutine at a time.
 type Socket interface {
-	// LocalAddr returns the bound address. It is safe from any goroutine.
+	// LocalAddr returns the bound address. For a wildcard with a Peer, it is the address that
+	// datagrams to the peer came from when the socket was opened. It is safe from any goroutine.
 	LocalAddr() netip.AddrPort
 
 	// Send sends datagrams in order and returns how many went. Fewer than all with a nil error

@@ -43,29 +43,27 @@ type Clock interface {
 // System reads the operating system's clocks.
 var System Clock = system{}
 
-var start = time.Now()
-
 type system struct{}
 
-func (system) Now() Now {
-	t := time.Now()
-	return Now{Mono: origin + Mono(t.Sub(start)), WallMs: t.UnixMilli()}
-}
+// stalledReadings is how many equal readings in a row show that the clock is
+// coarse. They take a few microseconds, in which any fine clock advances.
+const stalledReadings = 200
 
-// Tick reads only the system's monotonic clock, at half the cost of [System].
-func Tick() Mono { return origin + Mono(time.Since(start)) }
-
-// Time returns the instant of a reading of the system's clock, for a deadline.
-func (m Mono) Time() time.Time { return start.Add(m.Sub(origin)) }
-
-// SpinUntil keeps the processor busy until the system's clock reads t, and
-// returns its reading then.
+// SpinUntil keeps the processor busy until the system's clock reads t, which
+// should be microseconds away, and returns its reading then. Some clocks advance
+// only every few milliseconds. SpinUntil does not wait for their next tick, and
+// returns t.
 func SpinUntil(t Mono) Mono {
-	for {
-		if now := Tick(); now >= t {
+	for last, repeats := Mono(0), 0; repeats < stalledReadings; repeats++ {
+		now := Tick()
+		if now >= t {
 			return now
 		}
+		if now != last {
+			last, repeats = now, 0
+		}
 	}
+	return t
 }
 
 // Fake is a Clock that moves only when told to. The zero value is ready to use.

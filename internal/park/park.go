@@ -17,6 +17,8 @@ const (
 	spinUnrung = 200 * time.Microsecond
 	// After a spin that fails, up to this many waits go without one.
 	maxSkips = 64
+	// No attempt, with its reading of the clock, takes less time than this.
+	quickestAttempt = 20 * time.Nanosecond
 
 	// A ring that is owed can be missed: see logbuf.Waiters. Looking on for
 	// settle makes that all but impossible, and the backstop makes it harmless.
@@ -131,11 +133,12 @@ func (s *Spot) spin(try func() bool) bool {
 	return false
 }
 
-// keepTrying makes its last attempt after period has passed.
+// keepTrying calls try until it succeeds or period has passed. It also counts
+// the attempts, because a coarse clock may not advance for many periods.
 func (s *Spot) keepTrying(try func() bool, period time.Duration) bool {
 	t := clock.Tick()
-	for end := t.Add(period); !try(); {
-		if t >= end {
+	for end, left := t.Add(period), period; !try(); left -= quickestAttempt {
+		if t >= end || left <= 0 {
 			return false
 		}
 		t = clock.SpinUntil(t.Add(s.pause))

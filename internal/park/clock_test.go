@@ -1,0 +1,26 @@
+package park
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// In a synctest bubble the clock stands still while a goroutine runs, as a coarse clock does between its ticks.
+func TestIdleWaitSleepsThoughTheClockStandsStill(t *testing.T) {
+	for _, pause := range []time.Duration{0, time.Microsecond} {
+		synctest.Test(t, func(t *testing.T) {
+			var spot Spot
+			spot.Init(new(Lot), pause)
+			ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+			defer cancel()
+			attempts := 0
+			try := func() bool { attempts++; return attempts > 100_000 }
+			if err := spot.Wait(ctx, try, func() bool { return false }); !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("with a pause of %v, the wait was still spinning after %d attempts", pause, attempts)
+			}
+		})
+	}
+}

@@ -13,7 +13,7 @@ var ErrLocked = errors.New("locked by another process")
 // without waiting. Closing the file releases the lock, and so does the death
 // of the process. Two calls in one process exclude each other too.
 func Lock(path string, perm fs.FileMode) (*os.File, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, perm)
+	f, err := openFile(path, os.O_RDWR|os.O_CREATE, perm)
 	if err != nil {
 		return nil, err
 	}

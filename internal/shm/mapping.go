@@ -7,9 +7,11 @@ import (
 	"os"
 	"runtime"
 	"sync"
+
+	"github.com/aeron/aeron/internal/fdlimit"
 )
 
-// ErrNoSpace is returned by [Mapping.Reserve] when the file system is full.
+// ErrNoSpace is returned by [Create] and [Mapping.Reserve] when the file system is full.
 var ErrNoSpace = errors.New("no space left on device")
 
 // Mapping is a file mapped shared. It holds no descriptor. Unless Unmap is
@@ -29,12 +31,12 @@ type Mapping struct {
 // gets exactly the permissions perm, whatever the umask. Call
 // [Mapping.Reserve] before touching any of it.
 func Create(path string, length int, perm fs.FileMode) (*Mapping, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
+	f, err := openFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return nil, err
 	}
 	var m *Mapping
-	if err = errors.Join(f.Chmod(perm), f.Truncate(int64(length))); err == nil {
+	if err = errors.Join(f.Chmod(perm), spaceError(f.Truncate(int64(length)))); err == nil {
 		m, err = mapWhole(f, true)
 	}
 	_ = f.Close() // nothing was written through it
@@ -50,12 +52,17 @@ func Open(path string, writable bool) (*Mapping, error) {
 	if writable {
 		flag = os.O_RDWR
 	}
-	f, err := os.OpenFile(path, flag, 0)
+	f, err := openFile(path, flag, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
 	return mapWhole(f, writable)
+}
+
+func openFile(path string, flag int, perm fs.FileMode) (*os.File, error) {
+	f, err := os.OpenFile(path, flag, perm)
+	return f, fdlimit.Explain(err)
 }
 
 func mapWhole(f *os.File, writable bool) (*Mapping, error) {
@@ -88,7 +95,7 @@ func (m *Mapping) Replaced() bool {
 	// On Windows, SameFile would open a path again without sharing it; a handle needs no such step.
 	f, err := os.Open(m.path)
 	if err != nil {
-		return true
+		return !fdlimit.Exhausted(err)
 	}
 	defer f.Close()
 	info, err := f.Stat()
@@ -98,7 +105,7 @@ func (m *Mapping) Replaced() bool {
 // Reserve allocates storage for n bytes at off, so that touching them cannot
 // fault. It leaves their content alone and may take milliseconds.
 func (m *Mapping) Reserve(off, n int) error {
-	f, err := os.OpenFile(m.path, os.O_RDWR, 0)
+	f, err := openFile(m.path, os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
@@ -119,9 +126,9 @@ func (m *Mapping) Touch(off, n int) {
 	}
 }
 
-// Retire lets go of the file but keeps the addresses valid: they become
-// private zero pages, so a late access is harmless. On Windows, which cannot
-// swap a mapping, the file stays mapped until the collector frees it.
+// Retire releases the file and its memory but keeps the addresses valid: they
+// become private zero pages, so a late access is harmless. On Windows, which
+// cannot swap a mapping, the file stays mapped until the collector frees it.
 func (m *Mapping) Retire() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// reserve allocates from the physical end of the file, the only place where
-// macOS does, as much as the file lacks for off+n bytes.
+// reserve allocates as much as the file lacks for off+n bytes. macOS cannot
+// allocate a given range, only more space at the physical end of the file.
 func reserve(f *os.File, off, n int64) error {
 	var st unix.Stat_t
 	if err := unix.Fstat(int(f.Fd()), &st); err != nil {
@@ -17,8 +17,12 @@ func reserve(f *os.File, off, n int64) error {
 	if lacking <= 0 {
 		return nil
 	}
-	store := unix.Fstore_t{Flags: unix.F_ALLOCATEALL, Posmode: unix.F_PEOFPOSMODE, Length: lacking}
-	return spaceError(unix.FcntlFstore(f.Fd(), unix.F_PREALLOCATE, &store))
+	return preallocate(func(flags uint32) error {
+		store := unix.Fstore_t{Flags: flags, Posmode: unix.F_PEOFPOSMODE, Length: lacking}
+		return unix.FcntlFstore(f.Fd(), unix.F_PREALLOCATE, &store)
+	})
 }
+
+func blank(b Buffer) error { return mapZeros(b) }
 
 func touch(b Buffer) { _ = unix.Madvise(b, unix.MADV_WILLNEED) }

@@ -21,9 +21,12 @@ func mapFile(f *os.File, length int, writable bool) (Buffer, error) {
 
 func unmap(b Buffer) error { return unix.Munmap(b) }
 
-func blank(b Buffer) error {
-	_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&b[0]), uintptr(len(b)), unix.PROT_READ|unix.PROT_WRITE,
-		unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_FIXED|unix.MAP_NORESERVE)
+// anonymous is the kind of mapping that replaces a retired file.
+const anonymous = unix.MAP_PRIVATE | unix.MAP_ANON | unix.MAP_NORESERVE
+
+// mapZeros replaces the mapping b with private zero pages, in one step.
+func mapZeros(b Buffer) error {
+	_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&b[0]), uintptr(len(b)), unix.PROT_READ|unix.PROT_WRITE, anonymous|unix.MAP_FIXED)
 	return os.NewSyscallError("mmap", err)
 }
 

@@ -28,7 +28,8 @@ func mapFile(f *os.File, length int, writable bool) (Buffer, error) {
 
 func unmap(b Buffer) error { return windows.UnmapViewOfFile(uintptr(unsafe.Pointer(&b[0]))) }
 
-// blank cannot replace a view without a moment in which its addresses fault.
+// blank does nothing. Windows must unmap a view before it can map another there,
+// and an access in between would crash the program.
 func blank(Buffer) error { return nil }
 
 // reserve has nothing to do: a file that is not marked sparse gets all its
@@ -46,6 +47,13 @@ func lock(f *os.File) error {
 	err := windows.LockFileEx(windows.Handle(f.Fd()), flags, 0, 1, 0, new(windows.Overlapped))
 	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
 		return ErrLocked
+	}
+	return err
+}
+
+func spaceError(err error) error {
+	if errors.Is(err, windows.ERROR_DISK_FULL) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL) {
+		return ErrNoSpace
 	}
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+
+	"github.com/aeron/aeron/internal/fdlimit"
 )
 
 // Interface is a network interface and one of its addresses.
@@ -32,11 +34,14 @@ func InterfaceNamed(name string, like netip.Addr) (Interface, error) {
 func findInterface(what string, match func(net.Interface, netip.Addr) bool) (Interface, error) {
 	all, err := net.Interfaces()
 	if err != nil {
-		return Interface{}, fmt.Errorf("listing network interfaces: %w", err)
+		return Interface{}, fmt.Errorf("listing network interfaces: %w", fdlimit.Explain(err))
 	}
 	best, bestRank := Interface{}, -1
 	for _, i := range all {
 		addrs, err := i.Addrs()
+		if fdlimit.Exhausted(err) {
+			return Interface{}, fmt.Errorf("listing the addresses of %s: %w", i.Name, fdlimit.Explain(err))
+		}
 		if err != nil || i.Flags&net.FlagUp == 0 {
 			continue
 		}

@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/netip"
 	"syscall"
+
+	"github.com/aeron/aeron/internal/fdlimit"
 )
 
 // listen makes the socket that o describes.
@@ -26,7 +28,7 @@ func listen(o Options) (*net.UDPConn, error) {
 		return nil, fmt.Errorf("bind %s: %w", bind, inUseError{err})
 	}
 	if err != nil {
-		return nil, err
+		return nil, fdlimit.Explain(err)
 	}
 	conn := packets.(*net.UDPConn) //nolint:forcetypeassert // the network is UDP
 	if o.Bind.Addr().IsMulticast() {
@@ -57,6 +59,9 @@ func onDescriptor(c syscall.RawConn, f func(descriptor) error) error {
 
 // configure sets the options that must precede bind.
 func (o Options) configure(fd descriptor) error {
+	if fdlimit.Reserved(int(fd)) {
+		return syscall.EMFILE
+	}
 	var errs []error
 	if o.SendBuffer > 0 {
 		errs = append(errs, syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_SNDBUF, o.SendBuffer))
@@ -65,7 +70,7 @@ func (o Options) configure(fd descriptor) error {
 		errs = append(errs, syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_RCVBUF, o.ReceiveBuffer))
 	}
 	if o.Bind.Addr().IsMulticast() {
-		errs = append(errs, sharePort(fd, o.Bind.Addr().Is4()))
+		errs = append(errs, sharePort(fd, o.Bind.Addr()))
 	}
 	return errors.Join(errs...)
 }

@@ -1,6 +1,7 @@
 package udp
 
 import (
+	"net/netip"
 	"syscall"
 
 	"golang.org/x/sys/windows"
@@ -11,6 +12,6 @@ type descriptor = syscall.Handle
 const errAddressInUse = windows.WSAEADDRINUSE
 
 // sharePort lets several multicast sockets bind one port.
-func sharePort(fd descriptor, _ bool) error {
+func sharePort(fd descriptor, _ netip.Addr) error {
 	return syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1)
 }

@@ -22,8 +22,8 @@ type Port struct {
 	reportAt clock.Mono
 }
 
-// Transmit sends datagrams. It returns how many went, and how many are done with, which is one more
-// if the next was refused.
+// Transmit sends datagrams. It returns how many were sent, and how many the caller should not
+// offer again: those that were sent, and the next one too if the system refused it.
 func (p *Port) Transmit(to netip.AddrPort, datagrams [][]byte, now clock.Mono) (sent, done int) {
 	n, err := p.Send(to, datagrams)
 	if n < len(datagrams) {

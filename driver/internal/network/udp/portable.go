@@ -99,7 +99,7 @@ func (s *portableSocket) deliver(d Datagram) {
 	}
 }
 
-// OnReady implements agent.Handler. A post can outlive the socket.
+// OnReady implements agent.Handler. The poller may call it after Close.
 func (s *portableSocket) OnReady(now clock.Now) int {
 	if s.closed { // written only by this goroutine
 		return 0

@@ -17,6 +17,12 @@ const (
 	maxJoined   = 65504
 )
 
+// offloadLimits says which datagrams a socket may join into one buffer. The zero value joins none.
+type offloadLimits struct {
+	size  int // the longest datagram
+	count int // the most datagrams
+}
+
 // sendCall holds the arguments of one sendmmsg call. It grows to the largest batch seen.
 type sendCall struct {
 	to       sockaddr
@@ -32,31 +38,38 @@ type run struct {
 	count   int
 }
 
-func (s *socket) Send(to netip.AddrPort, datagrams [][]byte) (sent int, err error) {
+func (s *socket) Send(to netip.AddrPort, datagrams [][]byte) (int, error) {
+	return s.send(to, datagrams, func(messages []mmsghdr) (int, unix.Errno) { return s.call(unix.SYS_SENDMMSG, messages) })
+}
+
+// send lowers the socket's offload limits until the kernel accepts the datagrams. It keeps lower
+// limits only if sending then works, since an error may have had another cause.
+func (s *socket) send(to netip.AddrPort, datagrams [][]byte, sendmmsg func([]mmsghdr) (int, unix.Errno)) (sent int, err error) {
 	var scope uint32
 	if zone := to.Addr().Zone(); zone != "" {
 		scope = s.scope(zone)
 	}
 	s.out.to.set(to, scope)
-	maxSegment := s.maxSegment
+	limits := s.offload
 	for sent < len(datagrams) {
-		s.out.pack(datagrams[sent:], maxSegment)
-		n, errno := s.call(unix.SYS_SENDMMSG, s.out.messages)
+		s.out.pack(datagrams[sent:], limits)
+		n, errno := sendmmsg(s.out.messages)
 		for _, r := range s.out.runs[:n] {
 			sent += r.count
 		}
 		first := s.out.runs[0]
 		switch {
 		case errno == 0:
-			s.maxSegment = maxSegment
+			s.offload = limits
 		case errno == unix.EAGAIN || errno == unix.ENOBUFS:
 			return sent, nil
 		case first.count > 1 && errno == unix.EIO:
-			maxSegment = 0 // the device cannot segment
+			limits.size = 0 // the device cannot segment
+		case first.count == maxSegments && errno == unix.EINVAL:
+			limits.count-- // older kernels count the UDP header towards their limit of 64 segments
 		case first.count > 1 && (errno == unix.EINVAL || errno == unix.EMSGSIZE):
-			// Segments must fit the path's MTU, while a lone datagram may be fragmented. The
-			// lower limit is kept only if sending then works.
-			maxSegment = int(first.size) - 1
+			// Segments must fit the path's MTU, while a lone datagram may be fragmented.
+			limits.size = int(first.size) - 1
 		default:
 			return sent, os.NewSyscallError("sendmmsg", errno)
 		}
@@ -64,25 +77,25 @@ func (s *socket) Send(to netip.AddrPort, datagrams [][]byte) (sent int, err erro
 	return sent, nil
 }
 
-func (o *sendCall) pack(datagrams [][]byte, maxSegment int) {
+func (o *sendCall) pack(datagrams [][]byte, limits offloadLimits) {
 	// Messages point into the other two slices, which therefore must not move.
 	o.messages = o.messages[:0]
 	o.vectors = slices.Grow(o.vectors[:0], len(datagrams))
 	o.runs = slices.Grow(o.runs[:0], len(datagrams))
 	for len(datagrams) > 0 {
-		count := runLength(datagrams, maxSegment)
+		count := runLength(datagrams, limits)
 		o.add(datagrams[:count])
 		datagrams = datagrams[count:]
 	}
 }
 
 // runLength returns how many of the leading datagrams the kernel can cut out of one buffer.
-func runLength(datagrams [][]byte, maxSegment int) int {
+func runLength(datagrams [][]byte, limits offloadLimits) int {
 	size := len(datagrams[0])
-	if size == 0 || size > maxSegment {
+	if size == 0 || size > limits.size {
 		return 1
 	}
-	n, most := 1, min(len(datagrams), maxSegments, maxJoined/size)
+	n, most := 1, min(len(datagrams), limits.count, maxJoined/size)
 	for n < most && len(datagrams[n]) == size {
 		n++
 	}

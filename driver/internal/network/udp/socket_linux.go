@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/aeron/aeron/driver/internal/agent"
+	"github.com/aeron/aeron/internal/fdlimit"
 )
 
 // System is the operating system's network.
@@ -27,9 +28,9 @@ type socket struct {
 	local  netip.AddrPort
 	poller *agent.Poller
 
-	maxSegment int // the longest datagram that may be joined with others; 0 without offload
-	out        sendCall
-	zones      map[string]uint32
+	offload offloadLimits
+	out     sendCall
+	zones   map[string]uint32
 }
 
 // mmsghdr is the kernel's struct of that name.
@@ -52,7 +53,7 @@ func (linux) Open(o Options) (Socket, error) {
 	}
 	if err := onDescriptor(raw, func(fd int) (err error) {
 		s.fd, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
-		return os.NewSyscallError("dup", err)
+		return fdlimit.Explain(os.NewSyscallError("dup", err))
 	}); err != nil {
 		return nil, err
 	}
@@ -64,7 +65,7 @@ func (linux) Open(o Options) (Socket, error) {
 	if !o.NoOffload {
 		// A kernel that lacks either option works without it.
 		if unix.SetsockoptInt(s.fd, unix.SOL_UDP, unix.UDP_SEGMENT, 0) == nil {
-			s.maxSegment = maxJoined / 2
+			s.offload = offloadLimits{size: maxJoined / 2, count: maxSegments}
 		}
 		_ = unix.SetsockoptInt(s.fd, unix.SOL_UDP, unix.UDP_GRO, 1)
 	}

@@ -65,3 +65,24 @@ func TestOthersSubdirectoryKeepsItsMode(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAPreparedDirectoryKeepsItsGroup(t *testing.T) {
+	const setgid = fs.ModeSetgid
+	for before, after := range map[fs.FileMode]fs.FileMode{
+		setgid | 0o770: setgid | 0o770,
+		setgid | 0o777: setgid | 0o770,
+		setgid | 0o750: 0o700, // left by a driver that was given a group
+		0o775:          0o700, // made with a umask of 002
+	} {
+		dir := scratch(t)
+		check(t, errors.Join(os.Chown(dir, -1, os.Getegid()), os.Chmod(dir, before)))
+		d := launch(t, driver.Config{Dir: dir, DeleteDirOnShutdown: true})
+		if mode := must(os.Stat(dir)).Mode() &^ fs.ModeDir; mode != after {
+			t.Errorf("the mode %v became %v, want %v", before, mode, after)
+		}
+		check(t, d.Close())
+		if _, err := os.Stat(dir); (err == nil) != (after != 0o700) {
+			t.Errorf("with the mode %v, the stop left %v", before, err)
+		}
+	}
+}

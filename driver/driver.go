@@ -16,6 +16,7 @@ import (
 	"github.com/aeron/aeron/driver/internal/engine"
 	"github.com/aeron/aeron/driver/internal/home"
 	"github.com/aeron/aeron/internal/cnc"
+	"github.com/aeron/aeron/internal/fdlimit"
 	"github.com/aeron/aeron/internal/settings"
 )
 
@@ -52,27 +53,24 @@ func Launch(ctx context.Context, cfg Config) (*Driver, error) {
 	}
 	e, err := engine.Start(ctx, cmp.Or(s.Dir, cnc.DefaultDir()), s, engine.RealWorld())
 	if err != nil {
-		return nil, fmt.Errorf("starting the driver: %w", err)
+		return nil, fmt.Errorf("starting the driver: %w", fdlimit.Explain(err))
 	}
 	return &Driver{e}, nil
 }
 
 // LaunchEmbedded starts a driver in a new, private directory, which is removed
 // when the driver stops. That lies inside cfg.Dir, if it is set, and otherwise
-// beside the default directory.
+// beside the default directory. If the program is killed, the next call by the
+// same user removes what it has left there.
 func LaunchEmbedded(ctx context.Context, cfg Config) (*Driver, error) {
-	parent := cmp.Or(cfg.Dir, filepath.Dir(cnc.DefaultDir()))
-	if err := os.MkdirAll(parent, 0o755); err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp(parent, "aeron-embedded-")
+	dir, err := home.NewEmbedded(cmp.Or(cfg.Dir, filepath.Dir(cnc.DefaultDir())))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("starting the driver: %w", fdlimit.Explain(err))
 	}
 	cfg.Dir, cfg.DeleteDirOnShutdown, cfg.WarnIfDirExists = dir, true, false
 	d, err := Launch(ctx, cfg)
 	if err != nil {
-		_ = os.Remove(dir) // unless the failed start has
+		_ = os.Remove(dir) // the failed start may have removed it already
 	}
 	return d, err
 }
@@ -94,8 +92,8 @@ func (d *Driver) Err() error { return d.engine.Err() }
 // Shutdown ends every publication, waits until its messages have reached the
 // subscribers or remote drivers that it has, and stops the driver. If ctx ends
 // first, the driver stops all the same, and the error wraps [ErrUndelivered].
-// So it does if a remote driver has fallen silent without all of them, or has
-// rejoined past some that no other had.
+// It also does if a remote driver fell silent before it had every message, or
+// rejoined after messages that no other receiver got.
 // Later calls wait for the first, and return its result.
 func (d *Driver) Shutdown(ctx context.Context) error { return d.engine.Shutdown(ctx) }
 

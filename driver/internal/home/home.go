@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -34,7 +33,6 @@ const (
 const (
 	lockName  = "driver.lock"
 	logSuffix = ".logbuffer"
-	noGroup   = -1
 )
 
 var (
@@ -47,6 +45,9 @@ type Dir struct {
 	path  string
 	group int
 	lock  *os.File
+
+	// prepared is set if somebody made the directory for the group. It then keeps its mode, and is never removed.
+	prepared bool
 }
 
 // Claim takes the directory at path, making it if need be, and empties it of an
@@ -66,27 +67,13 @@ func Claim(ctx context.Context, path string, s *settings.Resolved) (*Dir, error)
 	if err != nil {
 		return nil, err
 	}
-	if err := d.succeed(ctx, s); err != nil {
+	if err := d.checkPredecessor(ctx, s); err != nil {
 		return nil, errors.Join(err, d.dropLock())
 	}
 	if err := d.prepare(); err != nil {
 		return nil, errors.Join(err, d.dropLock())
 	}
 	return d, nil
-}
-
-func lookUpGroup(name string) (int, error) {
-	if name == "" {
-		return noGroup, nil
-	}
-	if id, err := strconv.Atoi(name); err == nil && id >= 0 {
-		return id, nil
-	}
-	group, err := user.LookupGroup(name)
-	if err != nil {
-		return 0, err
-	}
-	return strconv.Atoi(group.Gid)
 }
 
 func (d *Dir) enter(ctx context.Context, s *settings.Resolved) error {
@@ -107,18 +94,7 @@ func (d *Dir) make(s *settings.Resolved) error {
 	if s.WarnIfDirExists {
 		s.Logger.Warn("the driver's directory already exists", "dir", d.path)
 	}
-	// A symbolic link must be ours, and so must what it points to.
-	for _, stat := range []func(string) (fs.FileInfo, error){os.Lstat, os.Stat} {
-		info, err := stat(d.path)
-		if err != nil {
-			return err
-		}
-		if owner, foreign := foreignOwner(info); foreign {
-			return fmt.Errorf("%s belongs to user %d, who could read and forge messages: %w; choose a directory of your own, or one that does not exist yet",
-				d.path, owner, fs.ErrPermission)
-		}
-	}
-	return nil
+	return d.inspect()
 }
 
 func (d *Dir) takeLock(ctx context.Context, patience time.Duration) (err error) {
@@ -140,7 +116,7 @@ func (d *Dir) takeLock(ctx context.Context, patience time.Duration) (err error) 
 }
 
 // stopping reports whether the lock's holder has announced its stop, and only has files left to delete.
-// One without a cnc.dat may be starting instead, which soon shows.
+// A holder without a cnc.dat counts too. If it is in fact starting, a later call sees its heartbeat.
 func (d *Dir) stopping() bool {
 	old, err := cnc.Open(d.path, false)
 	if err != nil {
@@ -169,16 +145,16 @@ func (d *Dir) prepare() error {
 	}
 	// A directory that also serves some other purpose keeps its permissions.
 	if entries, err := os.ReadDir(d.path); err == nil && len(entries) == 1 {
-		if err := d.restrict(d.path); err != nil {
+		if err := d.restrictTop(); err != nil {
 			return err
 		}
 	}
 	for _, name := range subdirectories {
-		// One that is left holds other files. It keeps its permissions too, if they are safe and will do.
+		// A subdirectory that still exists holds somebody else's files. It keeps its permissions if only we can write to it.
 		if info, err := os.Stat(d.Join(name)); err == nil && d.group == noGroup && info.Mode().Perm()&0o722 == 0o700 {
 			continue
 		}
-		if err := os.Mkdir(d.Join(name), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := os.Mkdir(d.Join(name), d.dirMode().Perm()); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 		if err := d.restrict(d.Join(name)); err != nil {
@@ -186,14 +162,6 @@ func (d *Dir) prepare() error {
 		}
 	}
 	return nil
-}
-
-// restrict opens a directory to its owner and the group, which new files inherit.
-func (d *Dir) restrict(path string) error {
-	if d.group == noGroup {
-		return os.Chmod(path, 0o700)
-	}
-	return errors.Join(os.Chown(path, -1, d.group), os.Chmod(path, 0o750|fs.ModeSetgid))
 }
 
 // Path returns the directory's absolute name.
@@ -207,28 +175,7 @@ func (d *Dir) LogPath(subdirectory string, id int64) string {
 	return filepath.Join(d.path, subdirectory, strconv.FormatInt(id, 10)+logSuffix)
 }
 
-// Perm returns the permissions for the driver's files.
-func (d *Dir) Perm() fs.FileMode {
-	if d.group == noGroup {
-		return 0o600
-	}
-	return 0o660
-}
-
-// Share gives the group, if there is one, the files at the top of the directory.
-func (d *Dir) Share() error {
-	if d.group == noGroup {
-		return nil
-	}
-	for _, name := range files {
-		if err := unlessMissing(os.Lchown(d.Join(name), -1, d.group)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Abandon lets go of the directory as the death of the process would.
+// Abandon releases the lock and deletes nothing, as the death of the process would.
 func (d *Dir) Abandon() error { return d.lock.Close() }
 
 // Release deletes the logs and lets go of the directory. With all set it also
@@ -241,7 +188,9 @@ func (d *Dir) Release(all bool) error {
 		return errors.Join(d.empty(Publications), d.empty(Images), d.Abandon())
 	}
 	err := errors.Join(d.clear(), d.dropLock())
-	_ = os.Remove(d.path) // fails, rightly, if other files are there
+	if !d.prepared {
+		_ = os.Remove(d.path) // fails, rightly, if other files are there
+	}
 	return err
 }
 

@@ -17,8 +17,15 @@ func foreignOwner(info fs.FileInfo) (uid int, foreign bool) {
 	return uid, uid != os.Geteuid()
 }
 
-// dropLock removes the lock file while it is still locked, so that it is never
-// the next driver's file that goes.
+func groupOf(info fs.FileInfo) int {
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		return int(stat.Gid)
+	}
+	return noGroup
+}
+
+// dropLock removes the lock file while it is still locked. Afterwards the file
+// might already be the next driver's.
 func (d *Dir) dropLock() error { return errors.Join(os.Remove(d.Join(lockName)), d.lock.Close()) }
 
 func (d *Dir) remove(path string) error { return unlessMissing(os.Remove(path)) }

@@ -15,6 +15,8 @@ import (
 // directory inherits decides who may use it, and the default one is per user.
 func foreignOwner(fs.FileInfo) (uid int, foreign bool) { return 0, false }
 
+func groupOf(fs.FileInfo) int { return noGroup }
+
 // dropLock closes the lock file first, because Windows cannot remove an open
 // file. For that reason too, the next driver's file is safe from the removal.
 func (d *Dir) dropLock() error {

@@ -11,24 +11,28 @@ import (
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/cnc"
 	"github.com/aeron/aeron/internal/errlog"
+	"github.com/aeron/aeron/internal/fdlimit"
 	"github.com/aeron/aeron/internal/settings"
 )
 
 const heartbeatPoll = 20 * time.Millisecond
 
-// succeed makes sure that the driver which last used the directory is dead,
-// and saves its errors. One of ours is, since we have its lock.
-func (d *Dir) succeed(ctx context.Context, s *settings.Resolved) error {
+// checkPredecessor makes sure that the driver which last used the directory is
+// dead, and saves its errors. If it was one of ours, holding its lock is proof.
+func (d *Dir) checkPredecessor(ctx context.Context, s *settings.Resolved) error {
 	old, err := cnc.Open(d.path, false)
 	if errors.Is(err, cnc.ErrNotReady) && d.upstreamIsStarting(s.DriverTimeout) {
 		return d.inUse()
+	}
+	if fdlimit.Exhausted(err) {
+		return err
 	}
 	if err != nil {
 		return nil // no driver serves a file that is missing or unusable
 	}
 	defer old.Mapping.Unmap() //nolint:errcheck // Nothing was written.
 	if !old.Native() {
-		if err := d.outlast(ctx, old, s.DriverTimeout); err != nil {
+		if err := d.awaitUpstreamTimeout(ctx, old, s.DriverTimeout); err != nil {
 			return err
 		}
 	}
@@ -40,19 +44,22 @@ func (d *Dir) succeed(ctx context.Context, s *settings.Resolved) error {
 	return nil
 }
 
-// upstreamIsStarting reports whether an unfinished cnc.dat is recent and not
-// ours. Our driver makes its bells first.
-func (d *Dir) upstreamIsStarting(timeout time.Duration) bool {
-	if _, err := os.Stat(d.Join(bell.DirName)); err == nil {
-		return false
-	}
-	info, err := os.Stat(d.Join(cnc.FileName))
-	return err == nil && time.Since(info.ModTime()).Abs() < timeout
+// madeByOurDriver reports whether an unfinished cnc.dat is ours. Only our driver
+// makes the subdirectory for bells, and it does so first.
+func (d *Dir) madeByOurDriver() bool {
+	_, err := os.Stat(d.Join(bell.DirName))
+	return err == nil
 }
 
-// outlast watches the heartbeat of an upstream driver, which takes no lock,
-// until it either moves or has grown older than timeout.
-func (d *Dir) outlast(ctx context.Context, old *cnc.File, timeout time.Duration) error {
+// upstreamIsStarting reports whether an unfinished cnc.dat is recent and not ours.
+func (d *Dir) upstreamIsStarting(timeout time.Duration) bool {
+	info, err := os.Stat(d.Join(cnc.FileName))
+	return err == nil && !d.madeByOurDriver() && time.Since(info.ModTime()).Abs() < timeout
+}
+
+// awaitUpstreamTimeout watches the heartbeat of an upstream driver, which takes no
+// lock, until it either moves or has grown older than timeout.
+func (d *Dir) awaitUpstreamTimeout(ctx context.Context, old *cnc.File, timeout time.Duration) error {
 	first := old.Heartbeat()
 	age := max(time.Since(time.UnixMilli(first)), 0)
 	for start := time.Now(); age+time.Since(start) <= timeout; {

@@ -26,14 +26,14 @@ const (
 )
 
 // ForLogs returns the second of a client's two slots. The driver rings the first
-// with [Mail]. This one is armed on logs, and heard by the goroutines that sleep
-// on them.
+// with [Mail]. The second is rung when a log changes on which one of the client's
+// goroutines is blocked.
 func (s Slot) ForLogs() Slot { return s + 1 }
 
 // Slots is the number of slots in a directory.
 const Slots = 4096
 
-// Any other token is the registration id of a log.
+// Two tokens have a fixed meaning. Any other is the registration id of a log that has changed.
 const (
 	// Mail asks the listener to look at its queue, the command ring or the
 	// broadcast.
@@ -46,8 +46,9 @@ const (
 // DirName is the subdirectory of a driver's directory that holds the bells.
 const DirName = "bells"
 
-// ErrUnsupported is returned where the system has no FIFOs.
-var ErrUnsupported = errors.New("this system has no FIFOs")
+// ErrUnsupported is returned where the system or the file system has no FIFOs.
+// Every party then polls on a timer.
+var ErrUnsupported = errors.New("FIFOs are not available here")
 
 // Ringer wakes sleepers. Ring never blocks or allocates, may be called from any
 // goroutine, and ignores a slot that nobody listens to.

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/aeron/aeron/internal/fdlimit"
 )
 
 // Both ends open a FIFO for reading and writing: neither then waits for the
@@ -24,12 +26,17 @@ const openFlags = unix.O_RDWR | unix.O_NONBLOCK | unix.O_CLOEXEC | unix.O_NOFOLL
 func Create(dir string, slot Slot, perm fs.FileMode) error {
 	name := path(dir, slot)
 	if err := unix.Mkfifo(name, uint32(perm)); err != nil && !errors.Is(err, fs.ErrExist) {
+		// EPERM is how Linux says that a file system has no FIFOs, and EACCES that a security policy forbids them.
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, unix.EINVAL) {
+			err = ErrUnsupported
+		}
 		return &fs.PathError{Op: "mkfifo", Path: name, Err: err}
 	}
 	return os.Chmod(name, perm)
 }
 
-// Board is the [Ringer] for all bells of one driver. It opens each on first use.
+// Board is the [Ringer] for all bells of one driver. It opens each on first use,
+// and keeps it open unless the process is short of descriptors.
 type Board struct {
 	mu  sync.RWMutex // held for writing only by Close, so a closed descriptor is never used
 	dir *os.File     // nil once closed
@@ -45,8 +52,8 @@ func Open(dir string) (*Board, error) {
 	return &Board{dir: f}, nil
 }
 
-// Ring implements [Ringer]. A full FIFO drops the token; its listener is awake
-// by then, and reports [Overflow].
+// Ring implements [Ringer]. If the FIFO is full the token is dropped, and the
+// listener reports [Overflow] when it drains the FIFO.
 func (b *Board) Ring(slot Slot, token int64) {
 	if uint(slot) >= Slots || !b.mu.TryRLock() {
 		return
@@ -59,9 +66,9 @@ func (b *Board) Ring(slot Slot, token int64) {
 	if fd < 0 {
 		var err error
 		if fd, err = openSlot(int(b.dir.Fd()), slot); err != nil {
-			return // the sleeper's timer makes up for it
+			return // the listener wakes on its timer instead
 		}
-		if !b.fds[slot].CompareAndSwap(0, int32(fd+1)) {
+		if fdlimit.Reserved(fd) || !b.fds[slot].CompareAndSwap(0, int32(fd+1)) {
 			defer unix.Close(fd)
 		}
 	}
@@ -87,12 +94,12 @@ func (b *Board) Close() error {
 	return err
 }
 
-// Listener hears one slot. Either use a [Waiter], or have one goroutine
-// poll Fd and call Drain.
+// Listener receives the tokens of one slot. Either use a [Waiter], or have one
+// goroutine poll Fd and call Drain.
 type Listener struct {
 	fd   int
 	file *os.File // made by Waiter, which hands fd to Go's poller
-	// A read that fills buf may have come from a full FIFO, which holds at least this much.
+	// A FIFO holds at least this much, so it cannot have overflowed unless a read fills buf.
 	buf [4096]byte
 }
 

@@ -13,9 +13,9 @@ type Waiter struct {
 	drain func(fd uintptr) (heard bool)
 }
 
-// Wait returns once it has handed on at least one token. It fails when the
+// Wait returns once it has passed at least one token to the callback. It fails when the
 // deadline has passed or the listener is closed.
 func (w *Waiter) Wait() error { return w.conn.Read(w.drain) }
 
-// SetDeadline bounds Wait, also one that is under way.
+// SetDeadline sets the deadline of Wait, including a call that is in progress.
 func (w *Waiter) SetDeadline(t time.Time) { _ = w.file.SetReadDeadline(t) } // Wait reports a closed file

@@ -11,6 +11,7 @@ import (
 	"github.com/aeron/aeron/internal/broadcast"
 	"github.com/aeron/aeron/internal/cnc"
 	"github.com/aeron/aeron/internal/command"
+	"github.com/aeron/aeron/internal/fdlimit"
 	"github.com/aeron/aeron/internal/link"
 )
 
@@ -43,7 +44,7 @@ func attach(parent context.Context, cfg *Config) (*attachment, error) {
 		a, err := tryAttach(ctx, cfg)
 		var now notYetError
 		if !errors.As(err, &now) {
-			return a, err
+			return a, fdlimit.Explain(err)
 		}
 		// An attempt that the deadline cut short says less than the one before.
 		if cause == "" || ctx.Err() == nil {
@@ -106,6 +107,8 @@ func (a *attachment) join(ctx context.Context, cfg *Config) (err error) {
 	switch {
 	case errors.Is(err, link.ErrVersion), link.Unsupported(err), errors.Is(err, fs.ErrNotExist):
 		return a.probe(ctx)
+	case errors.As(err, new(link.RefusedError)), fdlimit.Exhausted(err):
+		return fmt.Errorf("aeron: %w", err)
 	case err != nil && ctx.Err() != nil:
 		return notYetError("its driver does not answer")
 	case err != nil:

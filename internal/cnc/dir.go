@@ -14,11 +14,18 @@ func DefaultDir() string {
 	if dir := os.Getenv("AERON_DIR"); dir != "" {
 		return dir
 	}
-	parent := os.TempDir()
+	return filepath.Join(defaultParent(), "aeron-"+cmp.Or(userName(), "default"))
+}
+
+// defaultParent makes the same choice as upstream's Java, so that both find the same driver.
+func defaultParent() string {
+	const sharedMemory = "/dev/shm"
 	if runtime.GOOS == "linux" {
-		parent = "/dev/shm"
+		if _, err := os.Stat(sharedMemory); err == nil {
+			return sharedMemory
+		}
 	}
-	return filepath.Join(parent, "aeron-"+cmp.Or(userName(), "default"))
+	return os.TempDir()
 }
 
 func userName() string {

@@ -2,18 +2,29 @@ package link
 
 import (
 	"errors"
+	"io/fs"
 	"path/filepath"
+	"slices"
 	"syscall"
 )
 
 // maxAddress is the longest socket path that every system takes.
 const maxAddress = 103
 
-// Unsupported reports whether err says that the system has no Unix sockets, as
-// Windows Server 2016 and Wine have none. Clients and driver then go unlinked.
+// Windows reports socket errors with numbers of its own, which match none of package syscall's names.
+const (
+	wsaEAFNoSupport = syscall.Errno(10047)
+	wsaEConnRefused = syscall.Errno(10061)
+)
+
+// Unsupported reports whether err says that there can be no Unix socket in the
+// directory: the system has none, as Windows Server 2016 and Wine, or the file
+// system has none, or a security policy forbids them. Clients and driver then
+// work without a link, and notice each other's death by timeouts.
 func Unsupported(err error) bool {
-	const wsaEAFNoSupport = syscall.Errno(10047)
-	return errors.Is(err, wsaEAFNoSupport)
+	return slices.ContainsFunc(
+		[]error{errors.ErrUnsupported, fs.ErrPermission, syscall.EINVAL, syscall.EAFNOSUPPORT, wsaEAFNoSupport},
+		func(cause error) bool { return errors.Is(err, cause) })
 }
 
 // withAddress calls use with an address of dir's socket, however long dir is.

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Abandoned reports whether dir holds the socket of a driver that has gone. It links nobody.
+// Abandoned reports whether dir holds the socket of a driver that has gone. It does not register a client.
 func Abandoned(dir string) bool {
 	err := withAddress(dir, func(address string) error {
 		conn, err := net.DialTimeout("unix", address, time.Second)
@@ -16,5 +16,9 @@ func Abandoned(dir string) bool {
 		}
 		return conn.Close()
 	})
-	return errors.Is(err, syscall.ECONNREFUSED)
+	return nobodyListens(err)
+}
+
+func nobodyListens(err error) bool {
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, wsaEConnRefused)
 }

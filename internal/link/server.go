@@ -2,6 +2,7 @@ package link
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"os"
@@ -10,13 +11,17 @@ import (
 	"time"
 
 	"github.com/aeron/aeron/internal/bell"
+	"github.com/aeron/aeron/internal/fdlimit"
 )
+
+// acceptRetry is the pause after a failure to accept.
+const acceptRetry = 50 * time.Millisecond
 
 // Peer is a linked client, as the driver sees it.
 type Peer struct {
 	Hello
-	// Slot is bell.None if no bell could be made. Such a client is foreign in
-	// every way, except that its death is noticed at once.
+	// Slot is bell.None if no bell could be made. The driver then polls for the
+	// client as it does for upstream's, but still notices its death at once.
 	Slot bell.Slot
 }
 
@@ -31,6 +36,9 @@ type ServerConfig struct {
 	// sent earlier may still be in the ring. Both are called on the server's
 	// goroutines, and must not block.
 	Linked, Unlinked func(Peer)
+
+	// Report is told why a client could not be accepted.
+	Report func(error)
 }
 
 // Server accepts links.
@@ -38,6 +46,7 @@ type Server struct {
 	cfg      ServerConfig
 	listener *net.UnixListener
 	running  sync.WaitGroup
+	spare    spareDescriptor // belongs to accept
 
 	mu    sync.Mutex
 	conns map[net.Conn]struct{} // nil once closed
@@ -57,32 +66,43 @@ func Listen(cfg ServerConfig) (*Server, error) {
 	}
 	// The socket stays behind, so that a client can tell that its driver is dead.
 	s.listener.SetUnlinkOnClose(false)
-	if err := os.Chmod(filepath.Join(cfg.Dir, SocketName), cfg.Perm); err != nil {
-		return nil, errors.Join(err, s.listener.Close())
+	name := filepath.Join(cfg.Dir, SocketName)
+	if err := os.Chmod(name, cfg.Perm); err != nil {
+		return nil, errors.Join(err, s.listener.Close(), os.Remove(name))
 	}
+	s.spare.hold()
 	s.running.Go(s.accept)
 	return s, nil
 }
 
 func (s *Server) accept() {
+	defer s.spare.release()
 	for {
-		conn, err := s.listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
+		conn, err := s.listener.AcceptUnix()
+		switch {
+		case errors.Is(err, net.ErrClosed):
 			return
+		case fdlimit.Exhausted(err) && s.spare.release():
+		case err != nil: // any client waits in the backlog
+			s.cfg.Report(fmt.Errorf("accepting clients: %w", fdlimit.Explain(err)))
+			time.Sleep(acceptRetry)
+		case !s.spare.hold() || usesReserve(conn):
+			s.refuse(conn)
+		default:
+			s.admit(conn)
 		}
-		if err != nil { // out of descriptors: the client waits in the backlog
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		s.mu.Lock()
-		if s.conns == nil {
-			_ = conn.Close()
-		} else {
-			s.conns[conn] = struct{}{}
-			s.running.Go(func() { s.serve(conn) })
-		}
-		s.mu.Unlock()
 	}
+}
+
+func (s *Server) admit(conn net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conns == nil {
+		_ = conn.Close()
+		return
+	}
+	s.conns[conn] = struct{}{}
+	s.running.Go(func() { s.serve(conn) })
 }
 
 func (s *Server) serve(conn net.Conn) {
@@ -98,7 +118,7 @@ func (s *Server) serve(conn net.Conn) {
 	}()
 	var err error
 	if peer.Hello, err = receive[Hello](conn); err != nil {
-		_ = send(conn, Welcome{Slot: bell.None}) // shows a client of another version ours
+		_ = send(conn, Welcome{Slot: bell.None}) // lets a client of another version see that ours differs
 		return
 	}
 	peer.Slot = s.takeSlot()

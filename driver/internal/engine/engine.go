@@ -139,7 +139,7 @@ func (e *Engine) build(ctx context.Context) error {
 	for slot, duty := range [...]agent.Duty{bell.Conductor: e.conductor, bell.Sender: snd, bell.Receiver: rcv} {
 		seats[slot].duties = append(seats[slot].duties, duty)
 	}
-	if err := errors.Join(e.listen(), e.dir.Share()); err != nil {
+	if err := errors.Join(e.listen(faults.Report), e.dir.Share()); err != nil {
 		return err
 	}
 	return e.run()
@@ -195,13 +195,13 @@ func (e *Engine) makeBells() (_ bell.Ringer, bells [bell.FirstClient]*bell.Liste
 
 // listen accepts links. They are the first thing to close, just after the
 // heartbeat has said whether the stop is an orderly one.
-func (e *Engine) listen() error {
+func (e *Engine) listen(report func(error)) error {
 	if e.world.Inline {
 		return nil
 	}
 	server, err := link.Listen(link.ServerConfig{
 		Dir: e.dir.Path(), Perm: e.dir.Perm(), StartTime: e.cnc.StartMs,
-		Linked: e.conductor.OnLinked, Unlinked: e.conductor.OnUnlinked,
+		Linked: e.conductor.OnLinked, Unlinked: e.conductor.OnUnlinked, Report: report,
 	})
 	if err == nil {
 		e.onStop(server.Close)

@@ -29,8 +29,8 @@ type Strategy interface {
 // core to itself.
 type Spin struct{}
 
-// Idle lets some tens of nanoseconds pass if there was no work. A reader that
-// looks again sooner takes the cache line from a writer who has not finished.
+// Idle lets some tens of nanoseconds pass if there was no work. Polling any
+// sooner would take the cache line away from a writer that is still filling it.
 func (Spin) Idle(work int) {
 	if work <= 0 {
 		clock.Tick()

@@ -8,10 +8,11 @@ import (
 	"time"
 )
 
-// censusPeriod is how long an answer to whether processors are scarce is trusted.
-const censusPeriod = time.Millisecond
+// samplePeriod is how often the scheduler is asked whether its processors are all in use.
+const samplePeriod = time.Millisecond
 
-var census = struct {
+// scheduler holds the latest answer.
+var scheduler = struct {
 	start  time.Time
 	next   atomic.Int64 // since start
 	scarce atomic.Bool
@@ -24,12 +25,12 @@ var census = struct {
 	{Name: "/sched/gomaxprocs:threads"},
 }}
 
-// shareProcessor lets other goroutines run, if they could be short of a processor. While one is
-// idle, runtime.Gosched only wakes a thread for it, which then competes for the cores.
+// shareProcessor yields to other goroutines, but only if all of Go's processors are in use. If one
+// is idle, runtime.Gosched would just wake a thread for it, which then competes for the cores.
 func shareProcessor() {
-	c := &census
+	c := &scheduler
 	if now := time.Since(c.start); int64(now) >= c.next.Load() && c.TryLock() {
-		c.next.Store(int64(now + censusPeriod))
+		c.next.Store(int64(now + samplePeriod))
 		metrics.Read(c.samples[:])
 		c.scarce.Store(c.samples[0].Value.Uint64()+c.samples[1].Value.Uint64() >= c.samples[2].Value.Uint64())
 		c.Unlock()

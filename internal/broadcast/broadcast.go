@@ -1,7 +1,7 @@
 // Package broadcast is the one-writer, many-reader buffer in shared memory that carries events from the driver to clients.
 //
 // The writer never waits, so a reader may find its bytes overwritten as it copies them. Both sides therefore move
-// whole words atomically, and a reader trusts its copy only after checking that the writer had not come round.
+// whole words atomically, and a reader trusts its copy only after checking that the writer has not wrapped around to it.
 package broadcast
 
 import (
@@ -183,7 +183,7 @@ func (r *Receiver) copyRecord(tail int64) (typeID int32, payload []byte, size in
 	}
 }
 
-// intact reports whether the writer has yet to touch the bytes at the cursor. The loads that copied them have acquire
+// intact reports whether the bytes at the cursor have not been overwritten. The loads that copied them have acquire
 // order, so this one cannot overtake them.
 func (r *Receiver) intact() bool {
 	return r.trailer.LoadInt64(intentOffset)-r.cursor <= int64(len(r.data))

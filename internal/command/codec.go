@@ -17,7 +17,7 @@ var (
 
 var le = binary.LittleEndian
 
-// codec appends each field that it is shown to buf or, when decoding, fills it from buf.
+// codec encodes or decodes one message. Each method takes a field, and appends it to buf or fills it from buf.
 type codec struct {
 	buf      []byte
 	start    int // where the message starts in buf
@@ -62,7 +62,7 @@ func (c *codec) array(v []byte) {
 	}
 }
 
-// text is a count and that many bytes. Decoding copies them.
+// text handles a field that is a length followed by that many bytes. Decoding copies them.
 func (c *codec) text(v *string) {
 	n := int32(len(*v))
 	c.int32(&n)

@@ -35,7 +35,7 @@ const (
 	MaxLabelLength   = 380
 )
 
-// Command is any request to the driver. Its Type says which fields count.
+// Command is any request to the driver. Its Type says which fields are used.
 type Command struct {
 	Type           Type
 	ClientID       int64
@@ -83,7 +83,7 @@ func (m *Command) Append(buf []byte) []byte {
 func Decode(typeID int32, payload []byte) (Command, error) {
 	m := Command{Type: Type(typeID)}
 	if m.Type == RejectImage && len(payload) == 32 {
-		m.Type = RemoveDestinationByID // its number in upstream 1.46; a rejection is always longer
+		m.Type = RemoveDestinationByID // upstream 1.46 gave it the type number of RejectImage, which is always longer
 	}
 	c := decoder(payload)
 	if !m.walk(&c) {

@@ -13,7 +13,7 @@ const (
 	CodeInvalidChannel         ErrorCode = 1
 	CodeUnknownSubscription    ErrorCode = 2
 	CodeUnknownPublication     ErrorCode = 3
-	CodeChannelEndpoint        ErrorCode = 4 // never a reply: its correlation id is a status counter's id
+	CodeChannelEndpoint        ErrorCode = 4 // not a reply to a command: the event's correlation id is a status counter's id
 	CodeUnknownCounter         ErrorCode = 5
 	CodeUnknownCommand         ErrorCode = 6
 	CodeMalformedCommand       ErrorCode = 7

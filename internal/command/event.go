@@ -43,10 +43,10 @@ const (
 	OnNextSessionID EventType = 0x0F0D
 )
 
-// maxEventLength is the most that upstream's clients before 1.47 can receive, whoever the event is for.
+// maxEventLength is the longest event that upstream's clients before 1.47 can read. Every client reads every event.
 const maxEventLength = 4096
 
-// Event is any message from the driver. Its Type says which fields count.
+// Event is any message from the driver. Its Type says which fields are used.
 type Event struct {
 	Type            EventType
 	CorrelationID   int64
@@ -68,7 +68,7 @@ type Event struct {
 	Message         string
 }
 
-// Append encodes the event's payload at the end of buf. It cuts a message or channel that some client could not receive.
+// Append encodes the event's payload at the end of buf. It truncates a message or channel that is too long for some client.
 func (e *Event) Append(buf []byte) []byte {
 	c := encoder(buf)
 	e.walk(&c)
@@ -153,7 +153,7 @@ func (e *Event) walk(c *codec) (known bool) {
 	return true
 }
 
-// cutText is text that is encoded up to limit bytes, ending at a whole character.
+// cutText handles a text field, and encodes at most limit bytes of it, ending at a whole character.
 func (c *codec) cutText(v *string, limit int) {
 	if c.decoding || len(*v) <= limit {
 		c.text(v)
@@ -167,7 +167,7 @@ func (c *codec) cutText(v *string, limit int) {
 	c.text(&cut)
 }
 
-// address is a family, a port and 16 bytes. No address is encoded as 0.0.0.0, since Java accepts no third family.
+// address handles a family, a port and 16 bytes. A missing address is encoded as 0.0.0.0, since Java accepts only IPv4 and IPv6.
 func (c *codec) address(v *netip.AddrPort) {
 	const ipv4, ipv6 = 1, 2
 	var ip [16]byte

@@ -1,4 +1,4 @@
-// Package lossreport is the file in which the driver keeps, for each image that has had gaps, how many and how large.
+// Package lossreport is the file in which the driver records the number and size of the gaps in each image.
 package lossreport
 
 import (
@@ -41,7 +41,7 @@ func NewWriter(report shm.Buffer) *Writer { return &Writer{report: report} }
 
 // Recorder keeps the entry of one image. It belongs to one goroutine.
 type Recorder struct {
-	writer *Writer // nil once an entry has been asked for
+	writer *Writer // nil after the first gap
 	stream Stream
 	entry  shm.Buffer
 }

@@ -71,16 +71,16 @@ func New(section shm.Buffer) (*Ring, error) {
 	return &Ring{data: section[:c:c], trailer: section[c:], capacity: int64(c), stalledAt: -1}, nil
 }
 
-// NextCorrelationID draws an id that no other user of the ring gets.
+// NextCorrelationID returns an id that no other user of the ring gets.
 func (r *Ring) NextCorrelationID() int64 { return r.trailer.AddInt64(correlationOffset, 1) }
 
-// Heartbeat returns the reader's last sign of life.
+// Heartbeat returns the time that the reader last stored with SetHeartbeat.
 func (r *Ring) Heartbeat() int64 { return r.trailer.LoadInt64(heartbeatOffset) }
 
-// SetHeartbeat stores the reader's sign of life, in epoch milliseconds.
+// SetHeartbeat stores the time at which the reader was last alive, in epoch milliseconds.
 func (r *Ring) SetHeartbeat(ms int64) { r.trailer.StoreInt64(heartbeatOffset, ms) }
 
-// Empty reports whether all that writers have reserved has been read.
+// Empty reports whether the reader has consumed every record that writers have reserved.
 func (r *Ring) Empty() bool {
 	return r.trailer.LoadInt64(headOffset) == r.trailer.LoadInt64(tailOffset)
 }
@@ -102,7 +102,7 @@ func (r *Ring) Write(typeID int32, payload []byte) error {
 	return nil
 }
 
-// reserve takes size bytes that do not wrap, and returns their index.
+// reserve claims size contiguous bytes and returns their index. If they would wrap, it pads to the end of the data first.
 func (r *Ring) reserve(size int64) (int, error) {
 	head, fresh := r.trailer.LoadInt64(headCacheOffset), false
 	for {
@@ -117,7 +117,7 @@ func (r *Ring) reserve(size int64) (int, error) {
 		if head < 0 || head > tail || tail+padding+size-head > r.capacity {
 			switch {
 			case !fresh:
-				// Pairs with the store in release: all before head is zero again.
+				// Pairs with the store in release: every byte before head is zero again.
 				head, fresh = r.trailer.LoadInt64(headOffset), true
 				r.trailer.StoreInt64(headCacheOffset, head)
 				continue
@@ -230,9 +230,10 @@ func (r *Ring) abandoned(at, span int) int {
 		end += alignment
 	}
 	if end == at+span && end != len(r.data) {
-		return 0 // it holds nobody up, and may include the reservation of a live writer
+		return 0 // no record waits behind it, and the zeros may include the reservation of a live writer
 	}
-	// A writer that woke during the search stored its length before the bytes that ended it.
+	// The search may have stopped at the payload of a writer that has just resumed. That writer stored its length
+	// first, so a second look, backwards, finds it.
 	for i := end - alignment; i >= at; i -= alignment {
 		if r.data.LoadInt32(i) != 0 {
 			return 0

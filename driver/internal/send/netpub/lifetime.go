@@ -63,6 +63,9 @@ func (p *Publication) Revoke(now clock.Mono) {
 	p.enter(Lingering, now)
 	p.seal()
 	p.end(now)
+	// It lingers from the first heartbeat that announces the revocation.
+	p.heartbeatAt = now.Add(p.endPause())
+	p.phaseAt = p.heartbeatAt
 	p.publishConnection()
 }
 
@@ -138,7 +141,7 @@ func (p *Publication) ageDraining(now clock.Mono) {
 		if repairing || p.flow.Live() {
 			return
 		}
-	} else if p.holdsBackEnd(now) {
+	} else if p.config.SignalEndOfStream && now.Sub(max(p.movedAt, p.phaseAt)) < p.endPause() {
 		return
 	} else {
 		p.end(now)
@@ -148,11 +151,15 @@ func (p *Publication) ageDraining(now clock.Mono) {
 	}
 }
 
-// holdsBackEnd reports whether it is too soon to announce the end of a stream that an upstream client
-// published. Upstream's drivers leave a heartbeat interval between the last data and the end, and its
-// programs count on that pause: Archive does not report a replication as synchronized if both come at once.
-func (p *Publication) holdsBackEnd(now clock.Mono) bool {
-	return p.config.SignalEndOfStream && p.log.ForeignPublisher() && now.Sub(max(p.movedAt, p.phaseAt)) < heartbeatInterval
+// endPause returns how long to wait before announcing that the stream has ended or was revoked.
+// Upstream's drivers wait for the next heartbeat, and its programs count on that. Without the pause,
+// Archive ends a replication before it has seen that it is synchronized, and a Cluster follower's
+// catch-up stream ends before the follower has added the live one.
+func (p *Publication) endPause() time.Duration {
+	if p.log.ForeignPublisher() {
+		return heartbeatInterval
+	}
+	return 0
 }
 
 // unblockAll repairs the holes at which the sender and the spies stand.

@@ -26,3 +26,17 @@ func TestEndOfStreamWaitsOnlyForUpstreamPublishers(t *testing.T) {
 		expect(t, "heartbeat", last, wire.Data{Stream: ours, TermOffset: 2048, EndOfStream: true})
 	}
 }
+
+// A follower of upstream's Cluster joins the live stream while its catch-up stream is being revoked.
+func TestRevocationOfAnUpstreamPublisherWaitsForAHeartbeat(t *testing.T) {
+	r := newRig(t, Fixed).connect()
+	r.log.SetForeignPublisher(true)
+	r.offer(1024)
+	r.Do(Revoke{ID: pubID})
+	r.run(95 * time.Millisecond)
+	_, last := heard(r.peer)
+	expect(t, "announced or connected", last.Revoked || r.log.Connected(), false)
+	r.run(10 * time.Millisecond)
+	_, last = heard(r.peer)
+	expect(t, "heartbeat", last, wire.Data{Stream: ours, TermOffset: 1024, EndOfStream: true, Revoked: true})
+}

@@ -76,6 +76,9 @@ func (r *Registry) open(t *task.Task, order *sockets.Order, q *pubs.Request, way
 	} else if way.Control.IsValid() {
 		options.Bind, ports = way.Control, &r.Ports
 	}
+	if modes[a.Mode] == sender.Fixed {
+		options.Peer = way.Endpoint
+	}
 	socket, err := order.Await(t, r.Opener, ports, options, a.Text)
 	if err != nil {
 		return nil, err

@@ -137,8 +137,7 @@ func loadSettings(cmd *cobra.Command, files []string) (*drivercmd.Loader, error)
 			}
 		}
 	}
-	_, err := settings.Resolve(loader.Config)
-	return loader, err
+	return loader, loader.Check()
 }
 
 func runDriver(cmd *cobra.Command, cfg driver.Config, metrics string) error {

@@ -84,17 +84,19 @@ func parseArgs(args []string) (o options, err error) {
 	return o, nil
 }
 
-func (o options) load(ctx context.Context, environ []string, stderr io.Writer) (*drivercmd.Loader, error) {
+func (o options) load(ctx context.Context, environ []string, stdout, stderr io.Writer) (*drivercmd.Loader, error) {
 	loader := drivercmd.NewLoader(settings.Upstream(), stderr)
+	// Upstream accepts the settings that have no effect here without a warning, so the notes stay off standard error.
+	loader.LikeC, loader.Notes = true, stdout
 	if err := loader.Environment(environ); err != nil {
 		return nil, err
 	}
 	for _, define := range o.defines {
-		name, value, ok := strings.Cut(define, "=")
-		if !ok || name == "" {
+		end := strings.IndexAny(define, "=:")
+		if end <= 0 {
 			return nil, fmt.Errorf("-D is followed by %q, but takes name=value", define)
 		}
-		if err := loader.Set("-D", name, value); err != nil {
+		if err := loader.Set("-D", define[:end], define[end+1:]); err != nil {
 			return nil, err
 		}
 	}
@@ -103,7 +105,7 @@ func (o options) load(ctx context.Context, environ []string, stderr io.Writer) (
 			return nil, err
 		}
 	}
-	return loader, nil
+	return loader, loader.Check()
 }
 
 func run(ctx context.Context, args, environ []string, stdout, stderr io.Writer) error {
@@ -119,7 +121,7 @@ func run(ctx context.Context, args, environ []string, stdout, stderr io.Writer) 
 			version.Label(), version.Major, version.Minor, version.Patch, version.Commit())
 		return err
 	}
-	loader, err := o.load(ctx, environ, stderr)
+	loader, err := o.load(ctx, environ, stdout, stderr)
 	if err != nil {
 		return err
 	}

@@ -50,6 +50,7 @@ type Config struct {
 	ConductorCPU      *int          // processor to pin the conductor's thread to, on Linux
 	SenderCPU         *int          // likewise for the thread that runs the sender
 	ReceiverCPU       *int          // likewise for the receiver, in Dedicated mode
+	CPUSetAffinity    bool          // those three are indexes into the cpuset
 
 	ConductorCycleThreshold time.Duration // slower conductor cycles are counted
 	SenderCycleThreshold    time.Duration // slower sender cycles are counted
@@ -168,6 +169,14 @@ type Config struct {
 	RandomLoss   *RandomLoss   // arguments of "loss"
 	FixedLoss    *FixedLoss    // arguments of "fixed-loss"
 	MultiGapLoss *MultiGapLoss // arguments of "multi-gap-loss"
+
+	SendDataLoss, SendControlLoss, ReceiveDataLoss, ReceiveControlLoss Loss
+}
+
+// Loss drops datagrams of one kind at random.
+type Loss struct {
+	Rate float64
+	Seed *int64 // nil or -1 for a fresh one
 }
 
 // ThreadingMode says how the driver's three duty cycles share goroutines.

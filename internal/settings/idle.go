@@ -1,8 +1,11 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"iter"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -11,19 +14,54 @@ import (
 	"github.com/aeron/aeron/internal/units"
 )
 
-// Idle chooses what one of the driver's duty cycles does when it has no work.
+// Idle mirrors driver.Idle. In a Resolved, Name and Args also describe a Strategy
+// of package idle, and Strategy is set only if it is the program's own.
 type Idle struct {
-	// Name is "park", the default, which sleeps until there is work; or
-	// "backoff", "spin", "yield", "noop", "sleep-ns" or "sleep-ms".
-	Name string
-	// Args is a duration for the two that sleep, and
-	// "spins-yields-shortest-longest", such as "10-20-1us-1ms", for backoff.
-	Args string
+	Strategy idle.Strategy
+	Name     string
+	Args     string
 }
 
-// Strategy returns a new instance of the strategy, or nil for "park", which the
+// idles returns the Idle fields, with their names.
+func (c *Config) idles() iter.Seq2[string, *Idle] {
+	return func(yield func(string, *Idle) bool) {
+		_ = yield("ConductorIdle", &c.ConductorIdle) && yield("SenderIdle", &c.SenderIdle) && yield("ReceiverIdle", &c.ReceiverIdle) &&
+			yield("SharedNetworkIdle", &c.SharedNetworkIdle) && yield("SharedIdle", &c.SharedIdle)
+	}
+}
+
+// named replaces a Strategy of package idle by its name and arguments. It can
+// then be printed, and New gives each goroutine an instance of its own.
+func (i Idle) named() Idle {
+	switch s := i.Strategy.(type) {
+	case nil:
+		return i
+	case idle.Spin:
+		return Idle{Name: "spin"}
+	case idle.Yield:
+		return Idle{Name: "yield"}
+	case idle.Sleep:
+		return Idle{Name: "sleep-ns", Args: units.FormatDuration(time.Duration(s))}
+	case *idle.Backoff:
+		s = cmp.Or(s, idle.NewBackoff())
+		return Idle{Name: "backoff", Args: fmt.Sprintf("%d-%d-%s-%s", s.Spins, s.Yields, units.FormatDuration(min(s.MinSleep, s.MaxSleep)), units.FormatDuration(s.MaxSleep))}
+	default:
+		return Idle{Strategy: s}
+	}
+}
+
+// sharesStateWith reports whether both hold a pointer to the same strategy with fields.
+func (i Idle) sharesStateWith(other Idle) bool {
+	t := reflect.TypeOf(i.Strategy)
+	return t != nil && t.Kind() == reflect.Pointer && t.Elem().Size() > 0 && i.Strategy == other.Strategy
+}
+
+// New returns the strategy for one goroutine, or nil for "park", which the
 // driver carries out itself.
-func (i Idle) Strategy() (idle.Strategy, error) {
+func (i Idle) New() (idle.Strategy, error) {
+	if i = i.named(); i.Strategy != nil {
+		return i.Strategy, nil
+	}
 	switch i.Name {
 	case "", "park":
 		return nil, nil

@@ -27,15 +27,34 @@ type Resolved struct {
 	// UntetheredLingerFollows says that UntetheredLingerTimeout was not chosen,
 	// so that it follows a channel's own window limit timeout.
 	UntetheredLingerFollows bool
+
+	cpuset    []int // the processors that a thread can be pinned to, if one is to be
+	cpusetErr error // why there are none
 }
 
 // Resolve fills in the defaults of cfg and checks it. The error names each
 // setting that is wrong, and what it takes.
 func Resolve(cfg Config) (*Resolved, error) {
+	r, err := fillDefaults(cfg)
+	if err != nil {
+		return nil, err
+	}
+	r.fitSockets(&cfg)
+	if err := errors.Join(r.checkTimes(), r.checkSizes(), r.checkThreads(), r.checkResolver(), r.selectInjectors()); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// fillDefaults checks each setting by itself, and gives those that are unset their defaults.
+func fillDefaults(cfg Config) (*Resolved, error) {
 	r := &Resolved{
 		Config:                  cfg,
 		WindowFitsBuffer:        cfg.ReceiverWindow == 0,
 		UntetheredLingerFollows: cfg.UntetheredLingerTimeout == 0,
+	}
+	for _, i := range r.idles() {
+		*i = i.named()
 	}
 	var errs []error
 	for _, s := range All() {
@@ -45,10 +64,7 @@ func Resolve(cfg Config) (*Resolved, error) {
 		return nil, err
 	}
 	r.derive(&cfg)
-	r.fitSockets(&cfg)
-	if err := errors.Join(r.checkTimes(), r.checkSizes(), r.checkChoices(), r.selectInjectors()); err != nil {
-		return nil, err
-	}
+	r.findProcessors()
 	return r, nil
 }
 
@@ -70,12 +86,8 @@ func (s Setting) resolve(cfg *Config) error {
 	return nil
 }
 
-// describe names a field for both kinds of reader: of Go and of properties.
-func describe(field string) string {
-	all := All()
-	i := slices.IndexFunc(all, func(s Setting) bool { return s.Field == field })
-	return fmt.Sprintf("%s (Config.%s)", all[i].Name, field)
-}
+// describe names a setting both as a property and as a field, for error messages.
+func describe(field string) string { return fmt.Sprintf("%s (Config.%s)", byField(field).Name, field) }
 
 // derive fills the defaults that depend on other settings. given is what the user chose.
 func (r *Resolved) derive(given *Config) {
@@ -145,6 +157,9 @@ func (r *Resolved) checkTimes() error {
 	)
 }
 
+// maxReservedSessionIDs leaves half of all session ids to be given out.
+const maxReservedSessionIDs = 1 << 31
+
 func (r *Resolved) checkSizes() error {
 	within := func(small string, a int, large string, b int) error {
 		if a <= b {
@@ -164,45 +179,41 @@ func (r *Resolved) checkSizes() error {
 	if r.IPCPublicationWindow != 0 {
 		errs = append(errs, within("IPCMTU", r.IPCMTU, "IPCPublicationWindow", r.IPCPublicationWindow))
 	}
-	if int64(*r.ReservedSessionIDHigh)-int64(*r.ReservedSessionIDLow) >= 1<<31 {
+	if int64(*r.ReservedSessionIDHigh)-int64(*r.ReservedSessionIDLow) >= maxReservedSessionIDs {
 		errs = append(errs, fmt.Errorf("%s reserves more than half of all session ids", describe("ReservedSessionIDHigh")))
 	}
 	return errors.Join(errs...)
 }
 
-func (r *Resolved) checkChoices() error {
-	var errs []error
-	for _, i := range []struct {
-		field string
-		idle  Idle
-	}{
-		{"ConductorIdle", r.ConductorIdle}, {"SenderIdle", r.SenderIdle}, {"ReceiverIdle", r.ReceiverIdle},
-		{"SharedNetworkIdle", r.SharedNetworkIdle}, {"SharedIdle", r.SharedIdle},
-	} {
-		if _, err := i.idle.Strategy(); err != nil {
-			errs = append(errs, fmt.Errorf("%s is %q, but %w", describe(i.field+".Args"), i.idle.Args, err))
-		}
-	}
+func (r *Resolved) checkResolver() error {
 	if r.Resolver == "driver" && (r.ResolverName == "" || r.ResolverInterface == "") {
-		errs = append(errs, fmt.Errorf("gossip needs both %s and %s", describe("ResolverName"), describe("ResolverInterface")))
+		return fmt.Errorf("gossip needs both %s and %s", describe("ResolverName"), describe("ResolverInterface"))
 	}
-	return errors.Join(errs...)
+	return nil
+}
+
+// injector is an entry of Config.Interceptors, and the field that holds its arguments.
+type injector struct {
+	name, field string
+	missing     bool // the field is nil
+}
+
+func (r *Resolved) injectors() []injector {
+	return []injector{
+		{"loss", "RandomLoss", r.RandomLoss == nil},
+		{"fixed-loss", "FixedLoss", r.FixedLoss == nil},
+		{"multi-gap-loss", "MultiGapLoss", r.MultiGapLoss == nil},
+	}
 }
 
 // selectInjectors keeps the arguments of only those loss injectors that are on.
 func (r *Resolved) selectInjectors() error {
-	return errors.Join(
-		selectInjector(r, "loss", "RandomLoss", &r.RandomLoss),
-		selectInjector(r, "fixed-loss", "FixedLoss", &r.FixedLoss),
-		selectInjector(r, "multi-gap-loss", "MultiGapLoss", &r.MultiGapLoss),
-	)
-}
-
-func selectInjector[T any](r *Resolved, name, field string, args **T) error {
-	if !slices.Contains(r.Interceptors, name) {
-		*args = nil
-	} else if *args == nil {
-		return fmt.Errorf("the interceptor %s needs %s", name, describe(field))
+	for _, i := range r.injectors() {
+		if !slices.Contains(r.Interceptors, i.name) {
+			byField(i.field).field(&r.Config).SetZero()
+		} else if i.missing {
+			return fmt.Errorf("the interceptor %s needs %s", i.name, describe(i.field))
+		}
 	}
 	return nil
 }

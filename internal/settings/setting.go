@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Setting is one row of the table: a field of Config under its outside names.
+// Setting describes one field of Config: its property, default and the values that it takes.
 type Setting struct {
 	Name     string   // the property, such as "aeron.mtu.length"
 	Aliases  []string // other properties that mean the same
@@ -42,9 +42,11 @@ func Variable(property string) string {
 	return strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(property))
 }
 
-// Ignored returns upstream's properties that have no meaning for this driver.
-// They are accepted, so that existing files and environments keep working.
-func Ignored() []string { return slices.Clone(ignored) }
+// byField returns the setting that fills the named field of Config.
+func byField(field string) Setting {
+	all := All()
+	return all[slices.IndexFunc(all, func(s Setting) bool { return s.Field == field })]
+}
 
 // Upstream returns a Config with upstream's defaults where ours differ.
 func Upstream() Config {

@@ -2,9 +2,12 @@ package settings
 
 import (
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/aeron/aeron/idle"
 )
 
 func resolve(t *testing.T, cfg Config) *Resolved {
@@ -62,7 +65,7 @@ func TestRefusals(t *testing.T) {
 		"DEDICATED, SHARED_NETWORK":           {ThreadingMode: "many"},
 		"must be longer than aeron.timer":     {TimerInterval: time.Minute},
 		"must not exceed aeron.socket.so_rcv": {SocketRcvBuf: 64 << 10, ReceiverWindow: 128 << 10},
-		"spins-yields":                        {SenderIdle: Idle{"backoff", "1-2"}},
+		"spins-yields":                        {SenderIdle: Idle{Name: "backoff", Args: "1-2"}},
 		"gossip needs":                        {ResolverInterface: "127.0.0.1:8050"},
 		"interceptor fixed-loss needs":        {Interceptors: []string{"fixed-loss"}},
 		"low then high":                       {SenderPorts: PortRange{9, 8}},
@@ -71,6 +74,54 @@ func TestRefusals(t *testing.T) {
 		if _, err := Resolve(cfg); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+// counting is a program's own strategy, with state.
+type counting struct{ calls int }
+
+func (c *counting) Idle(int) { c.calls++ }
+
+func TestIdleStrategies(t *testing.T) {
+	backoff, own := &idle.Backoff{Spins: 1, Yields: 2, MinSleep: 3, MaxSleep: time.Millisecond}, &counting{}
+	r := resolve(t, Config{ThreadingMode: Dedicated, ConductorIdle: Idle{Strategy: own}, SenderIdle: Idle{Strategy: backoff}, ReceiverIdle: Idle{Strategy: backoff}})
+	var got []idle.Strategy
+	for _, thread := range r.Threads() {
+		s, _ := thread.Idle.New()
+		got = append(got, s)
+	}
+	if got[0] != own || got[1] == got[2] || got[1] == backoff || !reflect.DeepEqual(got[1], backoff) || r.SenderIdle.Args != "1-2-3ns-1ms" {
+		t.Errorf("strategies %v, printed as %+v", got, r.SenderIdle)
+	}
+	for _, want := range []idle.Strategy{idle.Spin{}, idle.Yield{}, idle.Sleep(0), idle.Sleep(time.Second)} {
+		if s, err := resolve(t, Config{SharedIdle: Idle{Strategy: want, Name: "backoff"}}).SharedIdle.New(); s != want || err != nil {
+			t.Errorf("%#v became %#v, %v", want, s, err)
+		}
+	}
+	_, err := Resolve(Config{ConductorIdle: Idle{Strategy: own}, SharedNetworkIdle: Idle{Strategy: own}})
+	if err == nil || !strings.Contains(err.Error(), "Config.ConductorIdle and Config.SharedNetworkIdle hold the same") {
+		t.Errorf("one strategy for two goroutines: %v", err)
+	}
+}
+
+func TestAffinities(t *testing.T) {
+	if _, err := Resolve(Config{SenderCPU: new(maxProcessors - 1)}); err == nil || !strings.Contains(err.Error(), "aeron.sender.cpu.affinity (Config.SenderCPU) is 1023") {
+		t.Errorf("a processor that does not exist: %v", err)
+	}
+	resolve(t, Config{ReceiverCPU: new(maxProcessors - 1)}) // SharedNetwork has no use for it
+	if runtime.GOOS != "linux" {
+		return
+	}
+	r := resolve(t, Config{CPUSetAffinity: true, ConductorCPU: new(0)})
+	if len(r.cpuset) < runtime.NumCPU() {
+		t.Errorf("the cpuset is %v, on %d processors", r.cpuset, runtime.NumCPU())
+	}
+	r.cpuset, r.ConductorCPU, r.SenderCPU = []int{4, 6}, new(1), new(2)
+	if cpu, err := r.Processor(r.Threads()[0]); cpu != 6 || err != nil {
+		t.Errorf("index 1 is processor %d, %v", cpu, err)
+	}
+	if _, err := r.Processor(r.Threads()[1]); err == nil || !strings.Contains(err.Error(), "index into the cpuset") {
+		t.Errorf("index 2: %v", err)
 	}
 }
 
@@ -96,8 +147,10 @@ func TestTableIsConsistent(t *testing.T) {
 			}
 		}
 	}
-	for _, name := range Ignored() {
-		unique(Variable(name))
+	for _, group := range Ignored() {
+		for _, name := range group.Names {
+			unique(Variable(name))
+		}
 	}
 	for field := range reflect.TypeFor[Config]().Fields() {
 		if !covered[field.Name] {
@@ -115,7 +168,7 @@ func FuzzSet(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, s := range all {
 			var a, b Config
-			if s.Set(&a, text) != nil || s.field(&a).IsZero() {
+			if s.Set(&a, s.LikeC(text)) != nil || s.field(&a).IsZero() {
 				continue
 			}
 			if err := s.Set(&b, s.Get(&a)); err != nil || s.Get(&b) != s.Get(&a) {

@@ -7,6 +7,7 @@ import (
 	"github.com/aeron/aeron/internal/units"
 )
 
+// row describes the property "aeron."+name, which fills the named field of Config.
 func row(name, field string, v value, def, help string) Setting {
 	return Setting{Name: "aeron." + name, Field: field, Default: def, Help: help, value: v}
 }
@@ -14,10 +15,23 @@ func row(name, field string, v value, def, help string) Setting {
 func (s Setting) upstream(def string) Setting { s.Upstream = def; return s }
 func (s Setting) alias(name string) Setting   { s.Aliases = []string{"aeron." + name}; return s }
 
+// lossRows describes the rate and the seed of one of the Loss fields.
+func lossRows(name, field, what string) []Setting {
+	return []Setting{
+		row("debug."+name+".loss.rate", field+".Rate", probability{}, "0", "Drop this share of "+what),
+		row("debug."+name+".loss.seed", field+".Seed", number{units.Int64}, "", "Makes those drops repeatable; by default, and with -1, they differ in each run"),
+	}
+}
+
+// idleRows describes the name and the arguments of one of the Idle fields.
 func idleRows(agent, field, help string) []Setting {
 	strategies := choice{
-		"park", "backoff BackoffIdleStrategy", "spin BusySpinIdleStrategy", "yield YieldingIdleStrategy",
-		"noop NoOpIdleStrategy", "sleep-ns sleeping SleepingIdleStrategy controllable ControllableIdleStrategy",
+		"park",
+		"backoff aeron_idle_strategy_backoff BackoffIdleStrategy",
+		"spin aeron_idle_strategy_busy_spinning BusySpinIdleStrategy",
+		"yield aeron_idle_strategy_yielding YieldingIdleStrategy",
+		"noop aeron_idle_strategy_noop NoOpIdleStrategy",
+		"sleep-ns sleeping aeron_idle_strategy_sleeping SleepingIdleStrategy controllable ControllableIdleStrategy",
 		"sleep-ms SleepingMillisIdleStrategy",
 	}
 	return []Setting{
@@ -26,25 +40,47 @@ func idleRows(agent, field, help string) []Setting {
 	}
 }
 
-var flowControls = choice{
-	"max unicast unicast_max multicast_max aeron_unicast_flow_control_strategy_supplier " +
-		"aeron_max_multicast_flow_control_strategy_supplier UnicastFlowControl DefaultUnicastFlowControlSupplier " +
-		"MaxMulticastFlowControl MaxMulticastFlowControlSupplier DefaultMulticastFlowControlSupplier",
-	"min multicast_min aeron_min_flow_control_strategy_supplier MinMulticastFlowControl MinMulticastFlowControlSupplier",
-	"tagged multicast_tagged aeron_tagged_flow_control_strategy_supplier TaggedMulticastFlowControl TaggedMulticastFlowControlSupplier",
-}
+// Each choice also goes by the names of upstream's C symbols and Java classes.
+var (
+	terminators = choice{
+		"allow aeron_driver_termination_validator_default_allow DefaultAllowTerminationValidator",
+		"deny aeron_driver_termination_validator_default_deny DefaultDenyTerminationValidator",
+	}
+	congestionControls = choice{
+		"static default aeron_congestion_control_default_strategy_supplier aeron_static_window_congestion_control_strategy_supplier DefaultCongestionControlSupplier",
+		"cubic aeron_cubic_congestion_control_strategy_supplier CubicCongestionControlSupplier",
+	}
+	resolvers = choice{
+		"default aeron_default_name_resolver_supplier",
+		"driver aeron_driver_name_resolver_supplier",
+		"csv_table aeron_csv_table_name_resolver_supplier",
+	}
+	interceptors = choice{
+		"loss aeron_udp_channel_interceptor_loss_load",
+		"fixed-loss aeron_udp_channel_interceptor_fixed_loss_load",
+		"multi-gap-loss aeron_udp_channel_interceptor_multi_gap_loss_load",
+	}
+	flowControls = choice{
+		"max unicast unicast_max multicast_max aeron_unicast_flow_control_strategy_supplier " +
+			"aeron_max_multicast_flow_control_strategy_supplier aeron_default_multicast_flow_control_strategy_supplier " +
+			"UnicastFlowControl DefaultUnicastFlowControlSupplier " +
+			"MaxMulticastFlowControl MaxMulticastFlowControlSupplier DefaultMulticastFlowControlSupplier",
+		"min multicast_min aeron_min_flow_control_strategy_supplier MinMulticastFlowControl MinMulticastFlowControlSupplier",
+		"tagged multicast_tagged aeron_tagged_flow_control_strategy_supplier TaggedMulticastFlowControl TaggedMulticastFlowControlSupplier",
+	}
+)
 
 var sections = []Section{
 	{"Directory", []Setting{
-		row("dir", "Dir", freeText{}, "", "Where the driver and its clients meet; by default aeron-USER in /dev/shm on Linux, elsewhere in the temporary directory"),
+		row("dir", "Dir", freeText{}, "", "The directory that clients connect to; by default aeron-USER in /dev/shm on Linux, elsewhere in the temporary directory"),
 		row("dir.group", "Group", freeText{}, "", "A group, by name or number, whose members may use the driver; by default only its owner may"),
 		row("dir.delete.on.start", "DeleteDirOnStart", yesNo, "false", "Drop a previous driver's errors instead of saving them"),
 		row("dir.delete.on.shutdown", "DeleteDirOnShutdown", yesNo, "false", "Remove the driver's files when it stops"),
 		row("dir.warn.if.exists", "WarnIfDirExists", yesNo, "false", "Warn if the directory is already there"),
-		row("driver.termination.validator", "Terminate", validator{choice{"allow DefaultAllowTerminationValidator", "deny DefaultDenyTerminationValidator"}}, "deny", "Whether a client may stop the driver"),
+		row("driver.termination.validator", "Terminate", validator{terminators}, "deny", "Whether a client may stop the driver"),
 	}},
 	{"Threads", slices.Concat(
-		[]Setting{row("threading.mode", "ThreadingMode", choice{"DEDICATED", "SHARED_NETWORK", "SHARED", "INVOKER"}, "SHARED_NETWORK", "How the conductor, sender and receiver share threads").upstream("DEDICATED")},
+		[]Setting{row("threading.mode", "ThreadingMode", choiceWithFallback{choice{"DEDICATED", "SHARED_NETWORK", "SHARED", "INVOKER"}, ""}, "SHARED_NETWORK", "How the conductor, sender and receiver share threads").upstream("DEDICATED")},
 		idleRows("conductor", "ConductorIdle", "the conductor"),
 		idleRows("sender", "SenderIdle", "a dedicated sender"),
 		idleRows("receiver", "ReceiverIdle", "a dedicated receiver"),
@@ -52,8 +88,9 @@ var sections = []Section{
 		idleRows("shared", "SharedIdle", "the one thread of SHARED"),
 		[]Setting{
 			row("conductor.cpu.affinity", "ConductorCPU", cpu, "", "Pin the conductor's thread to this processor, on Linux; -1 is none"),
-			row("sender.cpu.affinity", "SenderCPU", cpu, "", "Likewise for the thread that runs the sender"),
-			row("receiver.cpu.affinity", "ReceiverCPU", cpu, "", "Likewise for a dedicated receiver"),
+			row("sender.cpu.affinity", "SenderCPU", cpu, "", "Pin the thread that runs the sender, in DEDICATED and SHARED_NETWORK"),
+			row("receiver.cpu.affinity", "ReceiverCPU", cpu, "", "Pin the receiver's thread, in DEDICATED"),
+			row("driver.cpuset.affinity", "CPUSetAffinity", yesNo, "false", "Read the three affinities as indexes into the processors of the process's cpuset, as in a container"),
 			row("driver.conductor.cycle.threshold", "ConductorCycleThreshold", duration, "100ms", "Slower conductor cycles are counted"),
 			row("driver.sender.cycle.threshold", "SenderCycleThreshold", duration, "100ms", "Slower sender cycles are counted"),
 			row("driver.receiver.cycle.threshold", "ReceiverCycleThreshold", duration, "100ms", "Slower receiver cycles are counted"),
@@ -64,7 +101,7 @@ var sections = []Section{
 		row("mtu.length", "MTU", number{units.MTU}, "1408", "Longest frame of UDP publications, with its 32-byte header"),
 		row("ipc.mtu.length", "IPCMTU", number{units.MTU}, "1408", "Longest frame of IPC publications"),
 		row("publication.term.window.length", "PublicationWindow", length, "0", "How far a UDP publisher may run ahead; 0 is half a term, which is also the most"),
-		row("ipc.publication.term.window.length", "IPCPublicationWindow", length, "0", "Likewise for IPC"),
+		row("ipc.publication.term.window.length", "IPCPublicationWindow", length, "0", "How far an IPC publisher may run ahead; 0 is half a term"),
 		row("term.buffer.sparse.file", "Sparse", yesNo, "false", "Reserve a log's space as it is needed, not all at once").upstream("true"),
 		row("perform.storage.checks", "SkipStorageChecks", inverted, "true", "Check free space before making a log"),
 		row("low.file.store.warning.threshold", "LowStorageThreshold", size(0, math.MaxInt), "12m", "Warn when less space than this is free").upstream("160m"),
@@ -94,16 +131,16 @@ var sections = []Section{
 		row("reliable.stream", "Unreliable", inverted, "true", "Default of reliable"),
 		row("tether.subscriptions", "Untethered", inverted, "true", "Default of tether"),
 		row("rejoin.stream", "NoRejoin", inverted, "true", "Default of rejoin"),
-		row("receiver.group.consideration", "ReceiverGroup", choice{"infer", "true force_true", "false force_false"}, "infer", "Default of group"),
+		row("receiver.group.consideration", "ReceiverGroup", choiceWithFallback{choice{"infer", "true force_true", "false force_false"}, "false"}, "infer", "Default of group"),
 		row("receiver.group.tag", "ReceiverGroupTag", number{units.Int64}, "", "Default of gtag"),
 		row("publication.reserved.session.id.low", "ReservedSessionIDLow", number{units.Int32}, "-1", "First of the session ids that are never given out automatically"),
-		row("publication.reserved.session.id.high", "ReservedSessionIDHigh", number{units.Int32}, "1000", "The last of them"),
+		row("publication.reserved.session.id.high", "ReservedSessionIDHigh", number{units.Int32}, "1000", "Last of the session ids that are never given out automatically"),
 	}},
 	{"Sockets", []Setting{
 		row("socket.so_rcvbuf", "SocketRcvBuf", length, "", "SO_RCVBUF; by default what the system grants, up to 4m; 0 leaves it alone").upstream("128k"),
-		row("socket.so_sndbuf", "SocketSndBuf", length, "", "SO_SNDBUF; likewise").upstream("0"),
+		row("socket.so_sndbuf", "SocketSndBuf", length, "", "SO_SNDBUF; by default what the system grants, up to 4m; 0 leaves it alone").upstream("0"),
 		row("rcv.initial.window.length", "ReceiverWindow", size(256, math.MaxInt32), "", "Bytes that a sender may have in flight; by default what the receive buffer holds").upstream("128k"),
-		row("socket.multicast.ttl", "MulticastTTL", number{units.TTL}, "0", "Hop limit of multicast; 0 is the system's"),
+		row("socket.multicast.ttl", "MulticastTTL", number{units.TTL}, "0", "Hop limit of multicast; 0 is the system's, normally 1, whereas ttl=0 in a channel stays on the host"),
 		row("socket.offload", "NoOffload", inverted, "true", "On Linux, pass runs of datagrams through the kernel as one buffer"),
 		row("sender.wildcard.port.range", "SenderPorts", ports{}, "", "Where port 0 in a publication's control address is drawn from"),
 		row("receiver.wildcard.port.range", "ReceiverPorts", ports{}, "", "Where port 0 in a subscription's endpoint is drawn from"),
@@ -124,7 +161,7 @@ var sections = []Section{
 		row("retransmit.unicast.linger", "RetransmitLinger", duration, "10ms", "Repeats of an answered NAK are ignored for this long"),
 		row("max.resend", "MaxResend", number{units.MaxResend}, "16", "Ranges that a group publication repairs at once"),
 		row("unicast.flow.control.rrwm", "UnicastResendWindows", positive, "16", "Cap on one repair, in windows of 128k"),
-		row("multicast.flow.control.rrwm", "MulticastResendWindows", positive, "4", "Likewise for groups"),
+		row("multicast.flow.control.rrwm", "MulticastResendWindows", positive, "4", "Cap on one repair to a group, in windows of 128k"),
 	}},
 	{"Flow and congestion control", []Setting{
 		row("unicast.FlowControl.supplier", "UnicastFlowControl", flowControls, "max", "Flow control of plain unicast").alias("unicast.flow.control.strategy"),
@@ -132,7 +169,7 @@ var sections = []Section{
 		row("flow.control.receiver.timeout", "FlowControlReceiverTimeout", period, "5s", "min and tagged forget a receiver that is silent for this long"),
 		row("flow.control.group.tag", "FlowControlGroupTag", number{units.Int64}, "-1", "The tag that tagged follows"),
 		row("flow.control.group.min.size", "FlowControlGroupMinSize", count, "0", "Receivers that min and tagged wait for"),
-		row("CongestionControl.supplier", "CongestionControl", choice{"static default DefaultCongestionControlSupplier", "cubic CubicCongestionControlSupplier"}, "static", "Default of cc"),
+		row("CongestionControl.supplier", "CongestionControl", congestionControls, "static", "Default of cc"),
 		row("CubicCongestionControl.measureRtt", "CubicMeasureRTT", yesNo, "false", "Let cubic probe the round trip"),
 		row("CubicCongestionControl.initialRtt", "CubicInitialRTT", period, "100us", "Round trip that cubic assumes until then"),
 		row("CubicCongestionControl.tcpMode", "CubicTCPMode", yesNo, "false", "Let cubic grow at least as fast as TCP would"),
@@ -140,7 +177,7 @@ var sections = []Section{
 	{"Names", []Setting{
 		row("driver.reresolution.check.interval", "ReResolutionInterval", duration, "1s", "Period of the check for silent peers, whose names are looked up again; 0 is never"),
 		row("name.resolver.threshold", "ResolverThreshold", duration, "5s", "Slower lookups are counted").alias("driver.name.resolver.threshold"),
-		row("name.resolver.supplier", "Resolver", choice{"default", "driver", "csv_table"}, "default", "The resolver; driver is gossip, which a resolver interface also turns on"),
+		row("name.resolver.supplier", "Resolver", resolvers, "default", "The resolver; driver is gossip, which a resolver interface also turns on"),
 		row("name.resolver.init.args", "ResolverArgs", freeText{}, "", "For csv_table: rows of name,first host,second host joined by |"),
 		row("driver.resolver.name", "ResolverName", freeText{}, "", "This driver's name in gossip"),
 		row("driver.resolver.interface", "ResolverInterface", freeText{}, "", "The address:port of the gossip socket"),
@@ -150,53 +187,15 @@ var sections = []Section{
 		row("driver.resolver.neighbor.resolution.interval", "ResolverNeighborInterval", period, "2s", "Period at which it passes on what it knows"),
 		row("driver.resolver.bootstrap.neighbor.resolution.interval", "ResolverBootstrapInterval", period, "10s", "Period at which missing bootstrap neighbours are looked up"),
 	}},
-	{"Loss injection", []Setting{
-		row("udp.channel.incoming.interceptors", "Interceptors", list{choice{"loss", "fixed-loss", "multi-gap-loss"}}, "", "The injectors that drop incoming datagrams, for tests"),
+	{"Loss injection", slices.Concat([]Setting{
+		row("udp.channel.incoming.interceptors", "Interceptors", list{interceptors}, "", "The injectors that drop incoming datagrams, for tests"),
 		row("udp.channel.transport.bindings.loss.args", "RandomLoss", arguments{"rate", "seed", "recv-msg-mask"}, "", "loss drops this share, from 0 to 1, of the frame types whose bits are in the mask"),
 		row("udp.channel.transport.bindings.fixed.loss.args", "FixedLoss", arguments{"term-id", "term-offset", "length"}, "", "fixed-loss drops the start of one term, once"),
 		row("udp.channel.transport.bindings.multi.gap.loss.args", "MultiGapLoss", arguments{"term-id", "gap-radix", "gap-length", "total-gaps"}, "", "multi-gap-loss drops evenly spaced ranges of one term, once"),
-	}},
-}
-
-var ignored = []string{
-	// Tuning of parts that this driver builds another way.
-	"aeron.send.to.status.poll.ratio",
-	"aeron.driver.connect",
-	"aeron.receiver.io.vector.capacity",
-	"aeron.sender.io.vector.capacity",
-	"aeron.network.publication.max.messages.per.send",
-	"aeron.driver.resource.free.limit",
-	"aeron.driver.async.executor.threads",
-	"aeron.driver.native.resource.agent.idle.strategy",
-	"aeron.driver.native.resource.agent.idle.strategy.init.args",
-	"aeron.native.resource.agent.idle.strategy",
-	"aeron.driver.native.resource.agent.cpu.affinity",
-	"aeron.driver.cpuset.affinity",
-	"aeron.driver.cpuset.warnings.as.errors",
-	"aeron.enable.experimental.features",
-	"aeron.use.windows.high.res.timer",
-	"aeron.flow.control.sm.applicationSpecificFeedback",
-	// Native and Java plug-ins.
-	"aeron.udp.channel.outgoing.interceptors",
-	"aeron.udp.channel.transport.bindings.media",
-	"aeron.conductor.udp.channel.transport.bindings.media",
-	"aeron.driver.dynamic.libraries",
-	"aeron.agent.on.start.function",
-	"aeron.SendChannelEndpoint.supplier",
-	"aeron.ReceiveChannelEndpoint.supplier",
-	// Upstream's debug log.
-	"aeron.event.log",
-	"aeron.event.log.disable",
-	"aeron.event.log.filename",
-	"aeron.event.log.file.max.length",
-	// Upstream's clients, which often share a file with the driver.
-	"aeron.client.name",
-	"aeron.client.idle.sleep.duration",
-	"aeron.client.resource.linger.duration",
-	"aeron.client.close.linger.duration",
-	"aeron.client.pre.touch.mapped.memory",
-	"aeron.pre.touch.mapped.memory",
-	"aeron.debug.timeout",
-	"aeron.fallback.logger",
-	"aeron.secure.random.algorithm",
+	},
+		lossRows("send.data", "SendDataLoss", "the data and setup frames that publications send"),
+		lossRows("send.control", "SendControlLoss", "the status messages and NAKs that arrive for publications"),
+		lossRows("receive.data", "ReceiveDataLoss", "the data and setup frames that arrive for subscriptions"),
+		lossRows("receive.control", "ReceiveControlLoss", "the status messages and NAKs that subscriptions send"),
+	)},
 }

@@ -32,8 +32,11 @@ var (
 	period   = number{units.Range{Kind: units.Duration, Min: int64(time.Microsecond), Max: int64(longest)}}
 	count    = number{units.Count}
 	positive = integer(1, math.MaxInt32)
-	cpu      = integer(-1, 1023)
+	cpu      = integer(NotPinned, maxProcessors-1)
 )
+
+// maxProcessors is how many processors an affinity mask holds.
+const maxProcessors = 1024
 
 // longest bounds durations, so that adding a few to a clock cannot overflow.
 const longest = 10 * 365 * 24 * time.Hour
@@ -150,6 +153,33 @@ func (c choice) String() string {
 	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
 }
 
+// choiceWithFallback is a choice for which upstream's C driver takes any unknown
+// name to mean fallback, or the default if that is empty.
+type choiceWithFallback struct {
+	choice
+	fallback string
+}
+
+// probability is a float64 from 0 to 1.
+type probability struct{}
+
+func parseProbability(text string) (float64, bool) {
+	p, err := strconv.ParseFloat(text, 64)
+	return p, err == nil && p >= 0 && p <= 1
+}
+
+func (p probability) parse(text string, field reflect.Value) error {
+	v, ok := parseProbability(text)
+	if !ok {
+		return takes(p)
+	}
+	field.SetFloat(v)
+	return nil
+}
+
+func (probability) format(field reflect.Value) string { return fmt.Sprint(field.Float()) }
+func (probability) String() string                    { return "a number from 0 to 1" }
+
 // list is a []string, written with commas. If of is set, the elements are from it.
 type list struct{ of choice }
 
@@ -251,9 +281,7 @@ func (a arguments) parse(text string, field reflect.Value) error {
 
 func parseArgument(text string, arg reflect.Value) bool {
 	if arg.CanFloat() {
-		rate, err := strconv.ParseFloat(text, 64)
-		arg.SetFloat(rate)
-		return err == nil && rate >= 0 && rate <= 1
+		return probability{}.parse(text, arg) == nil
 	}
 	n, err := units.ParseInt(text)
 	if arg.CanUint() {
@@ -271,10 +299,10 @@ func (a arguments) format(field reflect.Value) string {
 	pairs := make([]string, len(a))
 	for i, key := range a {
 		arg := field.Elem().Field(i)
-		if arg.CanUint() {
-			arg = reflect.ValueOf(int64(arg.Uint()))
-		}
 		pairs[i] = fmt.Sprintf("%s=%v", key, arg)
+		if arg.CanUint() { // a mask, which upstream always reads as hexadecimal
+			pairs[i] = fmt.Sprintf("%s=%#x", key, int64(arg.Uint()))
+		}
 	}
 	return strings.Join(pairs, "|")
 }

@@ -45,7 +45,11 @@ func (l *Loader) File(ctx context.Context, name string) error {
 	for _, key := range file.Keys() {
 		value, _ := file.Get(key)
 		if key == "export" {
-			return fmt.Errorf("%s: \"export %s\" is for a shell; write name=value", name, strings.TrimSpace(value))
+			err := fmt.Errorf("%s: \"export %s\" is for a shell; write name=value", name, strings.TrimSpace(value))
+			if !l.LikeC {
+				return err
+			}
+			fmt.Fprintf(l.warn, "%v; ignoring every such line\n", err)
 		}
 		if err := l.Set(name, key, value); err != nil {
 			return err

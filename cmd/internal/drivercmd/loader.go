@@ -1,8 +1,9 @@
-// Package drivercmd is what the commands aeronmd and "aeron driver" share:
-// gathering settings from outside, and running a driver as a process.
+// Package drivercmd is what the commands aeronmd and "aeron driver" share: reading
+// settings from files, variables and flags, and running a driver as a process.
 package drivercmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,26 +30,38 @@ type Loader struct {
 	Config settings.Config
 	// Print says that aeron.print.configuration is on.
 	Print bool
+	// LikeC makes the loader start wherever upstream's C driver does: instead of
+	// refusing a value, it warns and takes the one that the C driver would.
+	LikeC bool
+	// Notes is told of each setting of upstream's drivers that has no effect here.
+	// The lines are comments of a properties file. The default is the writer of warnings.
+	Notes io.Writer
 
 	warn    io.Writer
 	base    settings.Config
-	known   []string                    // every property, ignored ones too
-	byName  map[string]settings.Setting // by environment variable, to which every spelling folds
-	sources map[string]string           // where each setting was last set
+	known   []string                         // every property, ignored ones too
+	byName  map[string]settings.Setting      // by environment variable, to which every spelling folds
+	ignored map[string]settings.IgnoredGroup // likewise
+	sources map[string]string                // where each setting was last set
 }
 
 // NewLoader returns a Loader that starts from base, and reports to warn the
 // names that it does not know.
 func NewLoader(base settings.Config, warn io.Writer) *Loader {
 	l := &Loader{
-		Config: base, base: base, warn: warn,
-		known:  append(settings.Ignored(), printProperty),
-		byName: map[string]settings.Setting{}, sources: map[string]string{},
+		Config: base, Notes: warn, base: base, warn: warn, known: []string{printProperty},
+		byName: map[string]settings.Setting{}, ignored: map[string]settings.IgnoredGroup{}, sources: map[string]string{},
 	}
 	for _, s := range settings.All() {
 		for _, name := range append([]string{s.Name}, s.Aliases...) {
 			l.known = append(l.known, name)
 			l.byName[settings.Variable(name)] = s
+		}
+	}
+	for _, group := range settings.Ignored() {
+		for _, name := range group.Names {
+			l.known = append(l.known, name)
+			l.ignored[settings.Variable(name)] = group
 		}
 	}
 	return l
@@ -60,27 +73,66 @@ func (l *Loader) Set(source, name, value string) error {
 	name, value = strings.TrimSpace(name), unquote(strings.TrimSpace(value))
 	variable := settings.Variable(name)
 	s, found := l.byName[variable]
+	if group, ignored := l.ignored[variable]; ignored {
+		if value != "" && !group.ForClients {
+			fmt.Fprintf(l.Notes, "# %s has no effect: %s\n", name, group.Reason)
+		}
+		return nil
+	}
+	if !found && variable != settings.Variable(printProperty) {
+		l.unknown(source, name)
+		return nil
+	}
 	var err error
 	switch {
-	case !found && variable != settings.Variable(printProperty):
-		l.unknown(source, name)
 	case strings.ContainsFunc(value, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }):
 		err = errors.New("takes no control characters")
-	case value == "" && found:
-		delete(l.sources, s.Name)
-		s.Copy(&l.Config, &l.base)
 	case found:
-		l.sources[s.Name] = source
-		err = s.Set(&l.Config, value)
-	case value == "":
-		l.Print = false
+		err = l.set(s, source, name, value)
 	default:
-		l.Print, err = units.ParseBool(value)
+		if l.Print, err = units.ParseBool(cmp.Or(value, "false")); err != nil && l.LikeC {
+			l.Print, err = settings.BoolLikeC(value) == "true", nil
+			l.substituted(source, name, value, "true or false", fmt.Sprint(l.Print))
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %s is %q, but %w", source, name, value, err)
 	}
 	return nil
+}
+
+func (l *Loader) set(s settings.Setting, source, name, value string) error {
+	used := value
+	if l.LikeC {
+		used = s.LikeC(value)
+	}
+	if used == "" {
+		delete(l.sources, s.Name)
+		s.Copy(&l.Config, &l.base)
+	} else if err := s.Set(&l.Config, used); err != nil {
+		return err
+	} else {
+		l.sources[s.Name] = source
+	}
+	if used != value {
+		l.substituted(source, name, value, s.Takes(), cmp.Or(used, "the default"))
+	}
+	return nil
+}
+
+func (l *Loader) substituted(source, name, value, takes, used string) {
+	fmt.Fprintf(l.warn, "%s: %s is %q, but takes %s; using %s\n", source, name, value, takes, used)
+}
+
+// Check checks the settings against each other, once all sources have been read.
+func (l *Loader) Check() error {
+	if l.LikeC {
+		for _, change := range settings.Reconcile(&l.Config) {
+			fmt.Fprintln(l.warn, change)
+		}
+	}
+	_, err := settings.Resolve(l.Config)
+	return err
 }
 
 // unquote drops the quotes that a shell would have, which files of variables keep.
@@ -98,7 +150,7 @@ func (l *Loader) unknown(source, name string) {
 	for i, known := range l.known {
 		variables[i] = settings.Variable(known)
 	}
-	if slices.Contains(variables, variable) || slices.ContainsFunc(otherPrograms, func(p string) bool { return strings.HasPrefix(variable, p) }) {
+	if slices.ContainsFunc(otherPrograms, func(p string) bool { return strings.HasPrefix(variable, p) }) {
 		return
 	}
 	nearest, plausible := suggest.Nearest(variable, variables)

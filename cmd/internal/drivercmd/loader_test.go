@@ -49,7 +49,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"Java's escapes":   replace(`C:\temp\new`, `C\:\\temp\\n\u0065w`),
 		"continued":        replace("a:1,", "a:1, \\\r\n    "),
 		"comments":         "# caf\xe9\n! ${no.such}\n\n" + clean,
-		"others' keys":     clean + "aeron.archive.dir=/a\naeron.event.log=all\nlog4j.level=${x}\n",
+		"others' keys":     clean + "aeron.archive.dir=/a\naeron.client.name=a\nlog4j.level=${x}\n",
 		"unset again":      "aeron.mtu.length=8k\n" + clean + "AERON_MTU_LENGTH=\n",
 	} {
 		if l, warnings, err := load(t, text); err != nil || warnings != "" || !reflect.DeepEqual(l.Config, want) {
@@ -91,6 +91,7 @@ func TestMisspeltKeysAreReported(t *testing.T) {
 func TestEnvironment(t *testing.T) {
 	var warn strings.Builder
 	l := NewLoader(settings.Upstream(), &warn)
+	l.Notes = io.Discard
 	err := l.Environment([]string{
 		"PATH=/bin", "AERON_HOME=/opt/aeron", "AERON_EVENT_LOG_DISABLE=", "AERON_NATIVE_RESOURCE_AGENT_IDLE_STRATEGY=yield",
 		"AERON_MULTICAST_FLOWCONTROL_SUPPLIER=aeron_tagged_flow_control_strategy_supplier", "AERON_DRIVER_TIMEOUT=2500",

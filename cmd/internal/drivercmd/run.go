@@ -50,7 +50,7 @@ func Run(ctx context.Context, cfg driver.Config, hooks Hooks) error {
 
 // invoke is the program that drives a driver in Invoker mode, until it stops or ctx is done.
 func invoke(ctx context.Context, d *driver.Driver, cfg driver.Config) {
-	strategy, _ := cfg.SharedIdle.Strategy() // Launch has checked it
+	strategy, _ := cfg.SharedIdle.New() // Launch has checked it
 	if strategy == nil {
 		strategy = idle.NewBackoff()
 	}

@@ -15,37 +15,30 @@ import (
 // ErrStopped is returned by DoWork once the driver has stopped.
 var ErrStopped = errors.New("the driver has stopped")
 
-// thread is one goroutine's share of the agents.
+// thread is a goroutine and the agents that it runs.
 type thread struct {
-	poller *agent.Poller
-	idle   settings.Idle
-	cpu    *int
-	duties []agent.Duty
-	runner *agent.Runner
+	settings settings.Thread
+	poller   *agent.Poller
+	duties   []agent.Duty
+	runner   *agent.Runner
 }
 
-// makeThreads returns the thread of each agent, by its bell slot.
-func (e *Engine) makeThreads() (seats [bell.FirstClient]*thread, err error) {
-	s := e.settings
-	switch s.ThreadingMode {
-	case settings.Dedicated:
-		e.threads = []*thread{{idle: s.ConductorIdle, cpu: s.ConductorCPU}, {idle: s.SenderIdle, cpu: s.SenderCPU}, {idle: s.ReceiverIdle, cpu: s.ReceiverCPU}}
-	case settings.SharedNetwork:
-		e.threads = []*thread{{idle: s.ConductorIdle, cpu: s.ConductorCPU}, {idle: s.SharedNetworkIdle, cpu: s.SenderCPU}}
-	case settings.Shared, settings.Invoker:
-		e.threads = []*thread{{idle: s.SharedIdle, cpu: s.ConductorCPU}}
+// makeThreads returns the thread of each agent, indexed by the agent's bell slot.
+func (e *Engine) makeThreads() (threadOf [bell.FirstClient]*thread, err error) {
+	for _, s := range e.settings.Threads() {
+		e.threads = append(e.threads, &thread{settings: s})
 	}
 	for _, t := range e.threads {
 		if t.poller, err = agent.NewPoller(); err != nil {
-			return seats, err
+			return threadOf, err
 		}
 		e.onStop(t.poller.Close)
 	}
-	for slot := range seats {
-		seats[slot] = e.threads[min(slot, len(e.threads)-1)]
-		seats[slot].duties = append(seats[slot].duties, e.newCycleTimer(bell.Slot(slot)))
+	for slot := range threadOf {
+		threadOf[slot] = e.threads[min(slot, len(e.threads)-1)]
+		threadOf[slot].duties = append(threadOf[slot].duties, e.newCycleTimer(bell.Slot(slot)))
 	}
-	return seats, nil
+	return threadOf, nil
 }
 
 // run starts the goroutines, unless the program is to drive the agents itself.
@@ -55,13 +48,13 @@ func (e *Engine) run() error {
 		if e.settings.ThreadingMode == settings.Invoker {
 			continue
 		}
-		strategy, err := t.idle.Strategy()
+		strategy, err := t.settings.Idle.New()
 		if err != nil {
 			return err
 		}
 		started := make(chan error)
 		e.running.Go(func() {
-			err := t.pin()
+			err := e.pin(t)
 			if started <- err; err == nil {
 				t.runner.Run(strategy)
 			}
@@ -73,20 +66,21 @@ func (e *Engine) run() error {
 	return nil
 }
 
-// pin ties the calling goroutine to the thread's processor, if it has one. The
-// system's thread then ends with the goroutine.
-func (t *thread) pin() error {
-	if t.cpu == nil {
-		return nil
+// pin ties the calling goroutine to t's processor, if it has one. The goroutine
+// stays locked to its OS thread, so that the pinned thread ends with it.
+func (e *Engine) pin(t *thread) error {
+	cpu, err := e.settings.Processor(t.settings)
+	if err != nil || cpu == settings.NotPinned {
+		return err
 	}
 	runtime.LockOSThread()
-	if err := setAffinity(*t.cpu); err != nil {
-		return fmt.Errorf("pinning a thread to processor %d: %w", *t.cpu, err)
+	if err := setAffinity(cpu); err != nil {
+		return fmt.Errorf("pinning a thread to processor %d: %w", cpu, err)
 	}
 	return nil
 }
 
-// halt returns once no agent runs, or will again.
+// halt stops every agent for good, and waits until none is running.
 func (e *Engine) halt() {
 	for _, t := range e.threads {
 		if t.runner != nil {
@@ -112,8 +106,9 @@ func (e *Engine) DoWork() (int, error) {
 	return e.threads[0].runner.Step(), nil
 }
 
-// await waits for drained or the end of ctx, and in invoker mode works meanwhile.
-// The conductor gets to see the shutdown even if ctx has ended already.
+// await waits until drained is closed or ctx ends; in invoker mode it runs the
+// agents meanwhile. It ignores ctx until begun is closed, so that the conductor
+// starts the shutdown even if ctx has already ended.
 func (e *Engine) await(ctx context.Context, begun, drained <-chan struct{}) {
 	var step <-chan time.Time
 	if e.settings.ThreadingMode == settings.Invoker {

@@ -72,9 +72,10 @@ func TestSettingsPage(t *testing.T) {
 			b.WriteString(row(code(s.Name)+"<br>"+code("--"+s.Flag())+"<br>"+code(s.Field), code(s.Default), code(s.Upstream), meaning))
 		}
 	}
-	b.WriteString("\n## Accepted and ignored\n\nThese settings of upstream have no meaning for this driver.\n\n")
-	for _, name := range settings.Ignored() {
-		b.WriteString("- " + code(name) + "\n")
+	b.WriteString("\n## Accepted and ignored\n\nThese settings of upstream have no effect. The commands say so when one is set, unless it is a client's.\n\n")
+	b.WriteString(header("Properties", "Why"))
+	for _, group := range settings.Ignored() {
+		b.WriteString(row(code(strings.Join(group.Names, "`<br>`")), strings.ToUpper(group.Reason[:1])+group.Reason[1:]+"."))
 	}
 	check(t, "settings.md", b.String())
 }

@@ -1,10 +1,10 @@
-// Package inject drops incoming datagrams on purpose, so that a system can be tested against a bad
-// network.
+// Package inject drops datagrams on purpose, so that a system can be tested against a bad network.
 package inject
 
 import (
 	"math/bits"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 
 	"github.com/aeron/aeron/driver/internal/network/udp"
@@ -15,7 +15,8 @@ import (
 // Wrap returns a network whose sockets lose what the settings ask for. If they ask for nothing, that
 // is n itself.
 func Wrap(n udp.Network, s *settings.Resolved) udp.Network {
-	if s.RandomLoss == nil && s.FixedLoss == nil && s.MultiGapLoss == nil {
+	if s.RandomLoss == nil && s.FixedLoss == nil && s.MultiGapLoss == nil &&
+		s.SendDataLoss.Rate+s.SendControlLoss.Rate+s.ReceiveDataLoss.Rate+s.ReceiveControlLoss.Rate == 0 {
 		return n
 	}
 	return network{n, s}
@@ -31,7 +32,7 @@ type rule func(udp.Datagram) bool
 
 type socket struct {
 	udp.Socket
-	rules []rule
+	incoming, outgoing []rule
 }
 
 func (n network) Open(o udp.Options) (udp.Socket, error) {
@@ -41,20 +42,63 @@ func (n network) Open(o udp.Options) (udp.Socket, error) {
 	}
 	s := &socket{Socket: inner}
 	if c := n.settings.RandomLoss; c != nil {
-		s.rules = append(s.rules, random(*c))
+		s.incoming = append(s.incoming, random(*c))
 	}
 	if c := n.settings.FixedLoss; c != nil {
-		s.rules = append(s.rules, fixed(*c))
+		s.incoming = append(s.incoming, fixed(*c))
 	}
 	if c := n.settings.MultiGapLoss; c != nil {
-		s.rules = append(s.rules, multiGap(*c))
+		s.incoming = append(s.incoming, multiGap(*c))
 	}
+	s.incoming = appendLoss(s.incoming, n.settings.ReceiveDataLoss, senderFrames)
+	s.incoming = appendLoss(s.incoming, n.settings.SendControlLoss, receiverFrames)
+	s.outgoing = appendLoss(s.outgoing, n.settings.SendDataLoss, senderFrames)
+	s.outgoing = appendLoss(s.outgoing, n.settings.ReceiveControlLoss, receiverFrames)
 	return s, nil
+}
+
+// The frame types that carry a stream to its receivers, and those that answer it.
+const (
+	senderFrames   = 1<<wire.TypePad | 1<<wire.TypeData | 1<<wire.TypeSetup
+	receiverFrames = 1<<wire.TypeStatus | 1<<wire.TypeNAK
+)
+
+// appendLoss adds a rule for c, unless its rate is 0.
+func appendLoss(rules []rule, c settings.Loss, typeMask uint64) []rule {
+	if c.Rate == 0 {
+		return rules
+	}
+	seed := rand.Int64()
+	if c.Seed != nil && *c.Seed != -1 {
+		seed = *c.Seed
+	}
+	return append(rules, random(settings.RandomLoss{Rate: c.Rate, Seed: seed, TypeMask: typeMask}))
+}
+
+// Send counts a dropped datagram as sent, as it would be if the network had lost it.
+func (s *socket) Send(to netip.AddrPort, datagrams [][]byte) (int, error) {
+	start := 0
+	for i, data := range datagrams {
+		if !slices.ContainsFunc(s.outgoing, func(drop rule) bool { return drop(udp.Datagram{Data: data}) }) {
+			continue
+		}
+		if start < i {
+			if n, err := s.Socket.Send(to, datagrams[start:i]); start+n < i || err != nil {
+				return start + n, err
+			}
+		}
+		start = i + 1
+	}
+	if start == len(datagrams) {
+		return start, nil
+	}
+	n, err := s.Socket.Send(to, datagrams[start:])
+	return start + n, err
 }
 
 func (s *socket) Receive(b *udp.Batch) []udp.Datagram {
 	datagrams := s.Socket.Receive(b)
-	for _, drop := range s.rules {
+	for _, drop := range s.incoming {
 		datagrams = slices.DeleteFunc(datagrams, drop)
 	}
 	return datagrams

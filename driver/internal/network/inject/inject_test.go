@@ -2,6 +2,7 @@ package inject
 
 import (
 	"encoding/binary"
+	"net/netip"
 	"slices"
 	"testing"
 
@@ -61,5 +62,44 @@ func TestRandomLossKeepsToItsRateAndTypes(t *testing.T) {
 func TestNoLossLeavesTheNetworkAlone(t *testing.T) {
 	if Wrap(udp.System, &settings.Resolved{}) != udp.System {
 		t.Fatal("wrapped")
+	}
+}
+
+// echo is a network of one socket, which receives what it has sent and holds up to room datagrams.
+type echo struct {
+	udp.Socket
+	queue []udp.Datagram
+	room  int
+}
+
+func (e *echo) Open(udp.Options) (udp.Socket, error) { return e, nil }
+func (e *echo) Receive(*udp.Batch) []udp.Datagram    { return slices.Clone(e.queue) }
+
+func (e *echo) Send(_ netip.AddrPort, datagrams [][]byte) (int, error) {
+	n := min(len(datagrams), e.room-len(e.queue))
+	for _, d := range datagrams[:n] {
+		e.queue = append(e.queue, udp.Datagram{Data: d})
+	}
+	return n, nil
+}
+
+func TestEachLossDropsItsOwnFramesInItsOwnDirection(t *testing.T) {
+	all, frame, nak := settings.Loss{Rate: 1}, data(0, 0).Data, wire.NAK{}.Append(nil)
+	for name, c := range map[string]struct {
+		config                        settings.Config
+		room, sent, onWire, delivered int
+	}{
+		"send data":       {settings.Config{SendDataLoss: all}, 9, 5, 2, 2},
+		"receive control": {settings.Config{ReceiveControlLoss: all}, 9, 5, 3, 3},
+		"receive data":    {settings.Config{ReceiveDataLoss: all}, 9, 5, 5, 2},
+		"send control":    {settings.Config{SendControlLoss: all}, 9, 5, 5, 3},
+		"a full socket":   {settings.Config{SendDataLoss: all}, 1, 3, 1, 1},
+	} {
+		network := &echo{room: c.room}
+		s, _ := Wrap(network, &settings.Resolved{Config: c.config}).Open(udp.Options{})
+		sent, err := s.Send(netip.AddrPort{}, [][]byte{frame, nak, frame, nak, frame})
+		if delivered := len(s.Receive(nil)); err != nil || sent != c.sent || len(network.queue) != c.onWire || delivered != c.delivered {
+			t.Errorf("%s: %d sent, %d on the wire, %d delivered, %v", name, sent, len(network.queue), delivered, err)
+		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/aeron/aeron/driver/internal/agent"
-	"github.com/aeron/aeron/driver/internal/control/pubs"
+	"github.com/aeron/aeron/driver/internal/control/streams"
 	"github.com/aeron/aeron/driver/internal/engine"
 	"github.com/aeron/aeron/driver/internal/home"
 	"github.com/aeron/aeron/internal/cnc"
@@ -25,7 +25,7 @@ var (
 	ErrDirInUse = home.ErrInUse
 	// ErrUndelivered means that the driver stopped before all messages had
 	// reached their receivers. The error that wraps it lists the streams.
-	ErrUndelivered = pubs.ErrUndelivered
+	ErrUndelivered = streams.ErrUndelivered
 	// ErrStopped is returned by [Driver.DoWork] once the driver has stopped.
 	ErrStopped = engine.ErrStopped
 )

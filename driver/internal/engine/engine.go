@@ -10,7 +10,6 @@ import (
 
 	"github.com/aeron/aeron/driver/internal/agent"
 	"github.com/aeron/aeron/driver/internal/control/conductor"
-	"github.com/aeron/aeron/driver/internal/control/core"
 	"github.com/aeron/aeron/driver/internal/control/resource"
 	"github.com/aeron/aeron/driver/internal/home"
 	"github.com/aeron/aeron/driver/internal/network/inject"
@@ -94,35 +93,33 @@ func (e *Engine) build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	faults := &core.Errors{Clock: w.Clock, CnC: e.cnc, Settings: s}
-	resolver, err := names.New(ctx, names.Config{Settings: s, Clock: w.Clock, Counters: e.cnc.Allocator, System: e.cnc.System, Error: faults.Report})
+	faults := &errorLog{clock: w.Clock, cnc: e.cnc, settings: s}
+	resolver, err := names.New(ctx, names.Config{Settings: s, Clock: w.Clock, Counters: e.cnc.Allocator, System: e.cnc.System, Error: faults.report})
 	if err != nil {
 		return err
 	}
 	e.onStop(func() error { resolver.Close(); return nil })
 
-	env := &core.Env{
-		Now: w.Clock.Now(), Settings: s, CnC: e.cnc, Errors: faults, Ringer: ringer, Rand: rand.New(rand.NewPCG(w.Seed, 1)),
-		Workers: resource.NewWorkers(w.Inline, seats[bell.Conductor].poller.Wake),
-	}
-	env.Logs = &resource.Logs{Dir: e.dir, Settings: s, System: e.cnc.System, Workers: env.Workers, Watch: &env.Watch, Report: faults.Report}
+	workers := resource.NewWorkers(w.Inline, seats[bell.Conductor].poller.Wake)
 	snd, err := sender.New(sender.Config{
 		Poller: seats[bell.Sender].poller, Settings: s, System: e.cnc.System, Bell: bells[bell.Sender], Ringer: ringer,
-		Emit: func(event sender.Event) { e.conductor.OnSenderEvent(event) }, Error: faults.Report,
+		Emit: func(event sender.Event) { e.conductor.OnSenderEvent(event) }, Error: faults.report,
 	})
 	if err != nil {
 		return err
 	}
 	rcv, err := receiver.New(receiver.Config{
 		Poller: seats[bell.Receiver].poller, Settings: s, System: e.cnc.System, Bell: bells[bell.Receiver], Ringer: ringer,
-		Emit: func(event receiver.Event) { e.conductor.OnReceiverEvent(event) }, Error: faults.Report,
+		Emit: func(event receiver.Event) { e.conductor.OnReceiverEvent(event) }, Error: faults.report,
 		Rand: rand.New(rand.NewPCG(w.Seed, 2)),
 	})
 	if err != nil {
 		return err
 	}
 	e.conductor, err = conductor.New(conductor.Config{
-		Env: env, Poller: seats[bell.Conductor].poller, Bell: bells[bell.Conductor], Network: inject.Wrap(w.Network, s),
+		Now: w.Clock.Now(), Settings: s, Dir: e.dir, CnC: e.cnc, Workers: workers, Ringer: ringer,
+		Rand: rand.New(rand.NewPCG(w.Seed, 1)), Report: faults.report,
+		Poller: seats[bell.Conductor].poller, Bell: bells[bell.Conductor], Network: inject.Wrap(w.Network, s),
 		Lookup: resolver.Lookup, Loss: loss, ToSender: snd.Do, ToReceiver: rcv.Do,
 		Terminate: func() { go func() { <-e.started; e.Close() }() },
 	})
@@ -130,7 +127,7 @@ func (e *Engine) build(ctx context.Context) error {
 		return err
 	}
 	e.onStop(func() error {
-		env.Workers.Stop()
+		workers.Stop()
 		if !e.aborted {
 			rcv.Leave()
 		}
@@ -139,7 +136,7 @@ func (e *Engine) build(ctx context.Context) error {
 	for slot, duty := range [...]agent.Duty{bell.Conductor: e.conductor, bell.Sender: snd, bell.Receiver: rcv} {
 		seats[slot].duties = append(seats[slot].duties, duty)
 	}
-	if err := errors.Join(e.listen(faults.Report), e.dir.Share()); err != nil {
+	if err := errors.Join(e.listen(faults.report), e.dir.Share()); err != nil {
 		return err
 	}
 	return e.run()

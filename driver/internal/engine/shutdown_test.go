@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aeron/aeron/driver/internal/control/pubs"
+	"github.com/aeron/aeron/driver/internal/control/streams"
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/wire"
@@ -30,7 +30,7 @@ func TestShutdownReportsWhatASilentReceiverNeverGot(t *testing.T) {
 		// A subscriber that closes gives up the rest. One that is cut off has not.
 		err := r.engine.Close()
 		r.engine.err = nil // the rig expects a clean stop
-		if errors.Is(err, pubs.ErrUndelivered) == farewell {
+		if errors.Is(err, streams.ErrUndelivered) == farewell {
 			t.Errorf("with farewell=%t, Close returned %v", farewell, err)
 		}
 	}

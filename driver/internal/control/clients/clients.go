@@ -5,10 +5,10 @@ package clients
 import (
 	"time"
 
-	"github.com/aeron/aeron/driver/internal/control/core"
-	"github.com/aeron/aeron/driver/internal/roster"
+	"github.com/aeron/aeron/driver/internal/orderedset"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/cnc"
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/link"
@@ -24,12 +24,6 @@ const (
 	Died                  // it died, or fell silent
 )
 
-// Resource is something that a client owns.
-type Resource interface {
-	// Release is called once, when the client removes it or goes.
-	Release(Ending)
-}
-
 // Client is one client of the driver.
 type Client struct {
 	ID int64
@@ -39,8 +33,8 @@ type Client struct {
 	heartbeat counters.Counter
 	lastBeat  int64
 	silence   time.Duration
-	owned     map[int64]Resource
-	ids       roster.Set[int64] // the keys of owned
+	owned     map[int64]func(Ending) // what releases each resource, by registration id
+	ids       orderedset.Set[int64]  // the keys of owned
 	gone      bool
 }
 
@@ -57,42 +51,53 @@ func (c *Client) Send(e command.Event) { c.registry.out.post(&e, c.slot) }
 // Wake has c read the events that were broadcast so far.
 func (c *Client) Wake() { c.registry.out.post(nil, c.slot) }
 
-// Own records a resource under its registration id, which must be new.
-func (c *Client) Own(id int64, r Resource) {
-	c.owned[id] = r
+// Own records a resource under its registration id, which must be new. release is
+// called once, when the client removes the resource or goes.
+func (c *Client) Own(id int64, release func(Ending)) {
+	c.owned[id] = release
 	c.ids.Add(id)
 	c.registry.owners[id] = c
 }
 
 // Release lets go of the resource with this registration id.
 func (c *Client) Release(id int64, how Ending) {
-	r := c.owned[id]
+	release := c.owned[id]
 	delete(c.owned, id)
 	delete(c.registry.owners, id)
 	c.ids.Remove(id)
-	r.Release(how)
+	release(how)
+}
+
+// Config holds the dependencies of a [Registry].
+type Config struct {
+	Clock           clock.Clock
+	CnC             *cnc.Owned
+	Ringer          bell.Ringer
+	LivenessTimeout time.Duration
+	Report          func(error) // writes to the error log
 }
 
 // Registry holds the clients.
 type Registry struct {
-	env     *core.Env
+	cfg     Config
 	out     outbox
 	byID    map[int64]*Client
-	all     roster.Set[*Client]
+	all     orderedset.Set[*Client]
 	owners  map[int64]*Client // by registration id
 	foreign int
 
 	peers           map[int64]link.Peer
-	counterWatchers roster.Set[bell.Slot]
-	registered      map[counterName]counters.Counter // static counters
+	counterWatchers orderedset.Set[bell.Slot]
+	counters        map[int64]counters.Counter // those that clients own, by registration id
+	static          map[counterName]counters.Counter
 }
 
 // NewRegistry returns a registry without clients.
-func NewRegistry(env *core.Env) *Registry {
+func NewRegistry(cfg Config) *Registry {
 	return &Registry{
-		env: env, out: outbox{env: env},
+		cfg: cfg, out: outbox{cfg: cfg}, counters: make(map[int64]counters.Counter),
 		byID: make(map[int64]*Client), owners: make(map[int64]*Client),
-		peers: make(map[int64]link.Peer), registered: make(map[counterName]counters.Counter),
+		peers: make(map[int64]link.Peer), static: make(map[counterName]counters.Counter),
 	}
 }
 
@@ -136,12 +141,12 @@ func (r *Registry) Admit(id int64) (*Client, error) {
 	if c := r.byID[id]; c != nil {
 		return c, nil
 	}
-	heartbeat, err := r.env.Allocate(counters.HeartbeatSpec(id, r.env.Now.WallMs))
+	heartbeat, err := r.allocate(counters.HeartbeatSpec(id, r.cfg.Clock.Now().WallMs))
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{
-		ID: id, registry: r, slot: r.slot(id), owned: make(map[int64]Resource),
+		ID: id, registry: r, slot: r.slot(id), owned: make(map[int64]func(Ending)),
 		heartbeat: heartbeat, lastBeat: heartbeat.Get(),
 	}
 	r.byID[id] = c
@@ -153,14 +158,8 @@ func (r *Registry) Admit(id int64) (*Client, error) {
 	return c, nil
 }
 
-// Find returns the resource with this registration id, and its owner. Both are
-// nil if there is none.
-func (r *Registry) Find(id int64) (Resource, *Client) {
-	if c := r.owners[id]; c != nil {
-		return c.owned[id], c
-	}
-	return nil, nil
-}
+// Owner returns the client that owns the resource with this registration id, or nil.
+func (r *Registry) Owner(id int64) *Client { return r.owners[id] }
 
 // AnyForeign reports whether some client sends commands without ringing.
 func (r *Registry) AnyForeign() bool { return r.foreign > 0 }
@@ -168,7 +167,7 @@ func (r *Registry) AnyForeign() bool { return r.foreign > 0 }
 // KeepAlive stands in for a client's own store to its heartbeat.
 func (r *Registry) KeepAlive(id int64) {
 	if c := r.byID[id]; c != nil {
-		c.heartbeat.Set(r.env.Now.WallMs)
+		c.heartbeat.Set(r.cfg.Clock.Now().WallMs)
 		c.silence = 0
 	}
 }
@@ -179,8 +178,8 @@ func (r *Registry) Tick(elapsed time.Duration) {
 	for c := range r.all.Backward() {
 		if beat := c.heartbeat.Get(); beat != c.lastBeat {
 			c.lastBeat, c.silence = beat, 0
-		} else if c.silence += elapsed; c.silence > r.env.Settings.ClientLivenessTimeout {
-			r.env.Count(counters.ClientTimeouts)
+		} else if c.silence += elapsed; c.silence > r.cfg.LivenessTimeout {
+			r.cfg.CnC.System[counters.ClientTimeouts].Add(1)
 			c.Send(command.Event{Type: command.OnClientTimeout, ClientID: c.ID})
 			r.Close(c.ID, Died)
 		}

@@ -7,24 +7,30 @@ import (
 	"github.com/aeron/aeron/internal/counters"
 )
 
-// Counter is a counter that a client added, and that goes when it does.
-type Counter struct {
-	client  *Client
-	counter counters.Counter
+func (r *Registry) allocate(spec counters.Spec) (counters.Counter, error) {
+	return r.cfg.CnC.Allocator.Allocate(r.cfg.Clock.Now(), spec)
 }
 
-// Release implements [Resource].
-func (c *Counter) Release(Ending) { c.client.withdrawCounter(c.counter.RegistrationID(), c.counter) }
+// HasCounter reports whether some client owns a counter with this registration id.
+func (r *Registry) HasCounter(id int64) bool {
+	_, ok := r.counters[id]
+	return ok
+}
 
 // AddCounter carries out the command of that name.
 func (c *Client) AddCounter(cmd *command.Command) error {
-	counter, err := c.registry.env.Allocate(counters.Spec{
+	counter, err := c.registry.allocate(counters.Spec{
 		TypeID: cmd.CounterTypeID, Key: cmd.Key, Label: cmd.Label, RegistrationID: cmd.CorrelationID, OwnerID: c.ID,
 	})
 	if err != nil {
 		return err
 	}
-	c.Own(cmd.CorrelationID, &Counter{c, counter})
+	id := cmd.CorrelationID
+	c.registry.counters[id] = counter
+	c.Own(id, func(Ending) {
+		delete(c.registry.counters, id)
+		c.withdrawCounter(id, counter)
+	})
 	c.announceCounter(command.Event{Type: command.OnCounterReady, CorrelationID: cmd.CorrelationID, CounterID: counter.ID()})
 	return nil
 }
@@ -38,7 +44,7 @@ type counterName struct {
 // AddStaticCounter carries out the command of that name.
 func (c *Client) AddStaticCounter(cmd *command.Command) error {
 	r, name := c.registry, counterName{cmd.CounterTypeID, cmd.RegistrationID}
-	counter, ok := r.registered[name]
+	counter, ok := r.static[name]
 	if !ok {
 		counter, ok = r.findOther(name)
 	}
@@ -48,13 +54,13 @@ func (c *Client) AddStaticCounter(cmd *command.Command) error {
 	}
 	if !ok {
 		var err error
-		counter, err = r.env.Allocate(counters.Spec{
+		counter, err = r.allocate(counters.Spec{
 			TypeID: name.typeID, Key: cmd.Key, Label: cmd.Label, RegistrationID: name.registrationID, OwnerID: counters.NoOwner,
 		})
 		if err != nil {
 			return err
 		}
-		r.registered[name] = counter
+		r.static[name] = counter
 	}
 	c.Send(command.Event{Type: command.OnStaticCounter, CorrelationID: cmd.CorrelationID, CounterID: counter.ID()})
 	return nil
@@ -63,13 +69,12 @@ func (c *Client) AddStaticCounter(cmd *command.Command) error {
 // findOther looks for a counter of this name that no static add made. Only one
 // of the driver's own types takes a scan.
 func (r *Registry) findOther(name counterName) (counters.Counter, bool) {
-	table := r.env.CnC.Counters
+	table := r.cfg.CnC.Counters
 	if counters.TypeName(name.typeID) != "" {
 		return table.Find(name.typeID, name.registrationID)
 	}
-	resource, _ := r.Find(name.registrationID)
-	if owned, ok := resource.(*Counter); ok && table.Is(owned.counter.ID(), name.typeID, name.registrationID) {
-		return owned.counter, true
+	if owned, ok := r.counters[name.registrationID]; ok && table.Is(owned.ID(), name.typeID, name.registrationID) {
+		return owned, true
 	}
 	return counters.Counter{}, false
 }
@@ -84,5 +89,6 @@ func (c *Client) announceCounter(e command.Event) {
 
 func (c *Client) withdrawCounter(registrationID int64, counter counters.Counter) {
 	c.announceCounter(command.Event{Type: command.OnUnavailableCounter, RegistrationID: registrationID, CounterID: counter.ID()})
-	c.registry.env.Free(counter)
+	cfg := &c.registry.cfg
+	cfg.CnC.Allocator.Free(cfg.Clock.Now(), counter)
 }

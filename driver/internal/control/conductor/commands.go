@@ -5,9 +5,7 @@ import (
 
 	"github.com/aeron/aeron/driver/internal/control/clients"
 	"github.com/aeron/aeron/driver/internal/control/params"
-	"github.com/aeron/aeron/driver/internal/control/pubs"
-	"github.com/aeron/aeron/driver/internal/control/route"
-	"github.com/aeron/aeron/driver/internal/control/subs"
+	"github.com/aeron/aeron/driver/internal/control/streams"
 	"github.com/aeron/aeron/driver/internal/control/task"
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/counters"
@@ -18,7 +16,7 @@ var errClosing = command.Errorf(command.CodeTemporarilyUnavailable, "the driver 
 // route starts a command. One that cannot be carried out is answered with an error.
 func (c *Conductor) route(cmd command.Command) {
 	if !c.clients.CanRing(cmd.ClientID) {
-		c.foreignAt = c.env.Now.Mono
+		c.foreignAt = c.cycle.now.Mono
 	}
 	var err error
 	switch cmd.Type {
@@ -31,11 +29,11 @@ func (c *Conductor) route(cmd command.Command) {
 	case command.AddStaticCounter:
 		err = c.addCounter(&cmd, (*clients.Client).AddStaticCounter)
 	case command.RemovePublication:
-		remove[*pubs.Publisher](c, &cmd, command.CodeUnknownPublication)
+		c.remove(&cmd, command.CodeUnknownPublication, func(id int64) bool { return c.streams.HeldPublication(id) != nil })
 	case command.RemoveSubscription:
-		remove[*subs.Subscription](c, &cmd, command.CodeUnknownSubscription)
+		c.remove(&cmd, command.CodeUnknownSubscription, func(id int64) bool { return c.streams.Subscription(id) != nil })
 	case command.RemoveCounter:
-		remove[*clients.Counter](c, &cmd, command.CodeUnknownCounter)
+		c.remove(&cmd, command.CodeUnknownCounter, c.clients.HasCounter)
 	case command.AddDestination, command.RemoveDestination, command.RemoveDestinationByID:
 		err = c.changeSendDestinations(&cmd)
 	case command.AddRcvDestination, command.RemoveRcvDestination:
@@ -44,14 +42,14 @@ func (c *Conductor) route(cmd command.Command) {
 		err = c.rejectImage(&cmd)
 	case command.NextSessionID:
 		c.clients.Reply(cmd.ClientID, command.Event{
-			Type: command.OnNextSessionID, CorrelationID: cmd.CorrelationID, SessionID: c.pubs.NextSessionID(cmd.StreamID),
+			Type: command.OnNextSessionID, CorrelationID: cmd.CorrelationID, SessionID: c.streams.NextSessionID(cmd.StreamID),
 		})
 	case command.ClientKeepalive:
 		c.clients.KeepAlive(cmd.ClientID)
 	case command.ClientClose:
 		c.clients.Close(cmd.ClientID, clients.Closed)
 	case command.TerminateDriver:
-		if validate := c.env.Settings.Terminate; validate != nil && validate(cmd.Token) {
+		if validate := c.settings.Terminate; validate != nil && validate(cmd.Token) {
 			c.terminate()
 		}
 	}
@@ -65,7 +63,7 @@ func (c *Conductor) fail(cmd *command.Command, err error) {
 	}
 	code := command.CodeOf(err)
 	if code != command.CodeTemporarilyUnavailable {
-		c.env.Errors.Report(err)
+		c.report(err)
 	}
 	c.clients.Reply(cmd.ClientID, command.Event{Type: command.OnError, CorrelationID: cmd.CorrelationID, Code: code, Message: err.Error()})
 }
@@ -74,20 +72,20 @@ func (c *Conductor) succeed(cmd *command.Command) {
 	c.clients.Reply(cmd.ClientID, command.Event{Type: command.OnOperationSuccess, CorrelationID: cmd.CorrelationID})
 }
 
-func (c *Conductor) submit(cmd *command.Command, order task.Order, step func(*task.Task) error) {
-	c.env.Tasks.Submit(order, step, func(err error) { c.fail(cmd, err) })
+func (c *Conductor) submit(cmd *command.Command, deps task.Dependencies, step func(*task.Task) error) {
+	c.tasks.Submit(deps, step, func(err error) { c.fail(cmd, err) })
 }
 
 // add submits a step that gives client a resource under the command's correlation id.
-func (c *Conductor) add(cmd *command.Command, client *clients.Client, order task.Order, step func(*task.Task) error) {
-	order.Holds = append(order.Holds, idKey(cmd.CorrelationID))
-	c.submit(cmd, order, func(t *task.Task) error {
-		switch existing, _ := c.clients.Find(cmd.CorrelationID); {
+func (c *Conductor) add(cmd *command.Command, client *clients.Client, deps task.Dependencies, step func(*task.Task) error) {
+	deps.Holds = append(deps.Holds, idKey(cmd.CorrelationID))
+	c.submit(cmd, deps, func(t *task.Task) error {
+		switch {
 		case client.Gone():
 			return nil
 		case c.closing:
 			return errClosing
-		case existing != nil || c.pubs.Find(cmd.CorrelationID) != nil:
+		case c.clients.Owner(cmd.CorrelationID) != nil || c.streams.Publication(cmd.CorrelationID) != nil:
 			return fmt.Errorf("the registration id %d is in use", cmd.CorrelationID)
 		}
 		return step(t)
@@ -95,7 +93,7 @@ func (c *Conductor) add(cmd *command.Command, client *clients.Client, order task
 }
 
 func (c *Conductor) addPublication(cmd *command.Command) error {
-	a, err := params.ParsePublication(cmd.Channel, cmd.StreamID, c.env.Settings)
+	a, err := params.ParsePublication(cmd.Channel, cmd.StreamID, c.settings)
 	if err != nil {
 		return err
 	}
@@ -103,20 +101,20 @@ func (c *Conductor) addPublication(cmd *command.Command) error {
 	if err != nil {
 		return err
 	}
-	q := &pubs.Request{
+	q := &streams.Request{
 		ID: cmd.CorrelationID, StreamID: cmd.StreamID, Client: client, Params: a,
 		Exclusive: cmd.Type == command.AddExclusivePublication,
 	}
-	step := func(t *task.Task) error { return c.ipc.Add(t, q) }
+	step := func(t *task.Task) error { return c.streams.AddIPCPublication(t, q) }
 	if !a.IPC {
-		step = c.egress.AddPublication(q)
+		step = c.channels.AddPublication(q)
 	}
-	c.add(cmd, client, publicationOrder(a, cmd.StreamID), step)
+	c.add(cmd, client, publicationDependencies(a, cmd.StreamID), step)
 	return nil
 }
 
 func (c *Conductor) addSubscription(cmd *command.Command) error {
-	a, err := params.ParseSubscription(cmd.Channel, c.env.Settings)
+	a, err := params.ParseSubscription(cmd.Channel, c.settings)
 	if err != nil {
 		return err
 	}
@@ -124,51 +122,28 @@ func (c *Conductor) addSubscription(cmd *command.Command) error {
 	if err != nil {
 		return err
 	}
-	sub := &subs.Subscription{ID: cmd.CorrelationID, StreamID: cmd.StreamID, Client: client, Params: a}
-	if !a.IPC && !a.Spy {
-		c.add(cmd, client, channelOrder(&a.Channel), c.ingress.AddSubscription(sub))
-		return nil
-	}
-	var lookup route.Order
-	c.add(cmd, client, channelOrder(&a.Channel), func(t *task.Task) error {
-		scopes, err := c.localScopes(t, &lookup, &a.Channel)
-		if err == nil {
-			sub.Open(&c.index, subs.NoStatus, scopes...)
-		}
-		return err
-	})
+	sub := &streams.Subscription{ID: cmd.CorrelationID, StreamID: cmd.StreamID, Client: client, Params: a}
+	c.add(cmd, client, channelDependencies(&a.Channel), c.channels.AddSubscription(sub))
 	return nil
-}
-
-// localScopes returns where an IPC or spy channel finds its streams.
-func (c *Conductor) localScopes(t *task.Task, lookup *route.Order, channel *params.Channel) ([]string, error) {
-	if channel.IPC {
-		return []string{subs.IPC}, nil
-	}
-	way, err := lookup.Await(t, c.resolver, channel)
-	if err != nil {
-		return nil, err
-	}
-	return way.SpyScopes(), nil
 }
 
 func (c *Conductor) addCounter(cmd *command.Command, add func(*clients.Client, *command.Command) error) error {
 	client, err := c.clients.Admit(cmd.ClientID)
 	if err == nil {
-		c.add(cmd, client, task.Order{}, func(*task.Task) error { return add(client, cmd) })
+		c.add(cmd, client, task.Dependencies{}, func(*task.Task) error { return add(client, cmd) })
 	}
 	return err
 }
 
-// remove releases a resource of type R, if the sending client has one by that id.
-func remove[R clients.Resource](c *Conductor, cmd *command.Command, unknown command.ErrorCode) {
+// remove releases the resource that cmd names, if the sending client owns it. exists
+// reports whether an id belongs to a resource of the kind that the command removes.
+func (c *Conductor) remove(cmd *command.Command, unknown command.ErrorCode, exists func(id int64) bool) {
 	client := c.clients.Get(cmd.ClientID)
-	c.submit(cmd, c.removalOrder(cmd), func(*task.Task) error {
+	c.submit(cmd, c.removalDependencies(cmd), func(*task.Task) error {
 		if client != nil && client.Gone() {
 			return nil // it went while the command waited, and took the resource with it
 		}
-		resource, owner := c.clients.Find(cmd.RegistrationID)
-		if _, ok := resource.(R); !ok || owner != client {
+		if !exists(cmd.RegistrationID) || c.clients.Owner(cmd.RegistrationID) != client {
 			return unknownResource(cmd, unknown)
 		}
 		how := clients.Closed
@@ -176,7 +151,7 @@ func remove[R clients.Resource](c *Conductor, cmd *command.Command, unknown comm
 			how = clients.Revoked
 		}
 		c.succeed(cmd)
-		owner.Release(cmd.RegistrationID, how)
+		client.Release(cmd.RegistrationID, how)
 		return nil
 	})
 }
@@ -189,11 +164,11 @@ func (c *Conductor) rejectImage(cmd *command.Command) error {
 	if err := cmd.Validate(); err != nil {
 		return err
 	}
-	p := c.ipc.Find(cmd.RegistrationID)
-	if p == nil && !c.ingress.Reject(cmd.RegistrationID, cmd.Reason) {
+	p := c.streams.IPCPublication(cmd.RegistrationID)
+	if p == nil && !c.channels.RejectImage(cmd.RegistrationID, cmd.Reason) {
 		return fmt.Errorf("unable to resolve image for correlationId=%d; those of spies cannot be rejected", cmd.RegistrationID)
 	}
-	c.env.Count(counters.ImagesRejected)
+	c.cnc.System[counters.ImagesRejected].Add(1)
 	if p != nil {
 		p.Reject(cmd.Reason)
 	}

@@ -4,24 +4,24 @@
 package conductor
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/aeron/aeron/driver/internal/agent"
+	"github.com/aeron/aeron/driver/internal/control/channels"
 	"github.com/aeron/aeron/driver/internal/control/clients"
-	"github.com/aeron/aeron/driver/internal/control/core"
-	"github.com/aeron/aeron/driver/internal/control/egress"
-	"github.com/aeron/aeron/driver/internal/control/ingress"
-	"github.com/aeron/aeron/driver/internal/control/ipcpub"
-	"github.com/aeron/aeron/driver/internal/control/pubs"
-	"github.com/aeron/aeron/driver/internal/control/route"
-	"github.com/aeron/aeron/driver/internal/control/sockets"
-	"github.com/aeron/aeron/driver/internal/control/subs"
+	"github.com/aeron/aeron/driver/internal/control/resource"
+	"github.com/aeron/aeron/driver/internal/control/streams"
+	"github.com/aeron/aeron/driver/internal/control/task"
+	"github.com/aeron/aeron/driver/internal/home"
 	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/driver/internal/receive/receiver"
 	"github.com/aeron/aeron/driver/internal/send/sender"
+	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/cnc"
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/link"
@@ -50,11 +50,18 @@ const (
 
 // Config is what a conductor needs.
 type Config struct {
-	Env        *core.Env
+	Now        clock.Now // the time of the start
+	Settings   *settings.Resolved
+	Dir        *home.Dir
+	CnC        *cnc.Owned
+	Workers    *resource.Workers
+	Ringer     bell.Ringer
+	Rand       *rand.Rand
+	Report     func(error) // writes to the error log; safe from any goroutine
 	Poller     *agent.Poller
 	Bell       *bell.Listener // on slot bell.Conductor; nil if there are no bells
 	Network    udp.Network
-	Lookup     route.Lookup
+	Lookup     channels.Lookup
 	Loss       *lossreport.Writer
 	ToSender   func(sender.Command)
 	ToReceiver func(receiver.Command)
@@ -65,18 +72,20 @@ type Config struct {
 // Conductor is an agent.Duty. Its methods that begin with On, and Shutdown, are
 // safe from any goroutine.
 type Conductor struct {
-	env       *core.Env
-	inbox     *agent.Queue[func()]
+	settings  *settings.Resolved
+	cnc       *cnc.Owned
+	report    func(error)
 	terminate func()
+	inbox     *agent.Queue[func()]
+	cycle     cycleClock
 
+	tasks    task.Scheduler
+	polled   resource.PollSet
+	workers  *resource.Workers
+	logs     *resource.Logs
 	clients  *clients.Registry
-	pubs     *pubs.Registry
-	index    subs.Index
-	resolver *route.Resolver
-	opener   *sockets.Opener
-	ipc      *ipcpub.Registry
-	egress   *egress.Registry
-	ingress  *ingress.Registry
+	streams  *streams.Registry
+	channels *channels.Registry
 
 	batch     []command.Command
 	rung      []int64 // logs whose subscribers have rung
@@ -88,6 +97,11 @@ type Conductor struct {
 	drained chan struct{} // nil unless a shutdown waits
 }
 
+// cycleClock gives the registries the time at which the current cycle began.
+type cycleClock struct{ now clock.Now }
+
+func (c *cycleClock) Now() clock.Now { return c.now }
+
 type deadClient struct {
 	id int64
 	at clock.Mono
@@ -95,23 +109,25 @@ type deadClient struct {
 
 // New returns a conductor that has no clients yet.
 func New(cfg Config) (*Conductor, error) {
-	env, s := cfg.Env, cfg.Env.Settings
+	s := cfg.Settings
 	c := &Conductor{
-		env: env, inbox: agent.NewQueue[func()](cfg.Poller), terminate: cfg.Terminate,
-		clients: clients.NewRegistry(env), tickedAt: env.Now.Mono,
-		resolver: &route.Resolver{Env: env, Lookup: cfg.Lookup}, opener: sockets.NewOpener(env, cfg.Network),
+		settings: s, cnc: cfg.CnC, report: cfg.Report, terminate: cfg.Terminate, workers: cfg.Workers,
+		inbox: agent.NewQueue[func()](cfg.Poller), cycle: cycleClock{cfg.Now}, tickedAt: cfg.Now.Mono,
 	}
-	c.pubs = pubs.NewRegistry(env, c.clients)
-	c.ipc = &ipcpub.Registry{Env: env, Clients: c.clients, Pubs: c.pubs, Index: &c.index}
-	c.ingress = &ingress.Registry{
-		Env: env, Clients: c.clients, Index: &c.index, Resolver: c.resolver, Opener: c.opener,
-		Ports: sockets.Range{Low: s.ReceiverPorts.Low, High: s.ReceiverPorts.High}, Loss: cfg.Loss, Send: cfg.ToReceiver,
-		Memory: ingress.ImageMemory(s, env.Logs.Dir.Path()),
-	}
-	c.egress = &egress.Registry{
-		Env: env, Pubs: c.pubs, Index: &c.index, Resolver: c.resolver, Opener: c.opener,
-		Ports: sockets.Range{Low: s.SenderPorts.Low, High: s.SenderPorts.High}, Responses: c.ingress, Send: cfg.ToSender,
-	}
+	allocator := resource.NewCounters(cfg.CnC, &c.cycle)
+	c.logs = &resource.Logs{Dir: cfg.Dir, Settings: s, System: cfg.CnC.System, Workers: cfg.Workers, Polled: &c.polled, Report: cfg.Report}
+	c.clients = clients.NewRegistry(clients.Config{
+		Clock: &c.cycle, CnC: cfg.CnC, Ringer: cfg.Ringer, LivenessTimeout: s.ClientLivenessTimeout, Report: cfg.Report,
+	})
+	c.streams = streams.NewRegistry(streams.Config{
+		Clock: &c.cycle, Settings: s, Counters: allocator, Logs: c.logs, Polled: &c.polled, Tasks: &c.tasks,
+		Clients: c.clients, Ringer: cfg.Ringer, Rand: cfg.Rand, Report: cfg.Report,
+	})
+	c.channels = channels.NewRegistry(channels.Config{
+		Settings: s, Counters: allocator, Logs: c.logs, Workers: cfg.Workers, Tasks: &c.tasks, Streams: c.streams,
+		Network: cfg.Network, Lookup: cfg.Lookup, Loss: cfg.Loss, NextID: cfg.CnC.ToDriver.NextCorrelationID, Report: cfg.Report,
+		ToSender: cfg.ToSender, ToReceiver: cfg.ToReceiver,
+	})
 	if cfg.Bell == nil {
 		return c, nil
 	}
@@ -123,10 +139,14 @@ func New(cfg Config) (*Conductor, error) {
 }
 
 // OnSenderEvent queues news from the sender.
-func (c *Conductor) OnSenderEvent(e sender.Event) { c.inbox.Push(func() { c.egress.OnEvent(e) }) }
+func (c *Conductor) OnSenderEvent(e sender.Event) {
+	c.inbox.Push(func() { c.channels.OnSenderEvent(e) })
+}
 
 // OnReceiverEvent queues news from the receiver.
-func (c *Conductor) OnReceiverEvent(e receiver.Event) { c.inbox.Push(func() { c.ingress.OnEvent(e) }) }
+func (c *Conductor) OnReceiverEvent(e receiver.Event) {
+	c.inbox.Push(func() { c.channels.OnReceiverEvent(e) })
+}
 
 // OnLinked queues the arrival of a Go client.
 func (c *Conductor) OnLinked(p link.Peer) { c.inbox.Push(func() { c.clients.Link(p) }) }
@@ -135,7 +155,7 @@ func (c *Conductor) OnLinked(p link.Peer) { c.inbox.Push(func() { c.clients.Link
 func (c *Conductor) OnUnlinked(p link.Peer) {
 	c.inbox.Push(func() {
 		c.clients.Unlink(p)
-		c.dead = append(c.dead, deadClient{p.ClientID, c.env.Now.Mono})
+		c.dead = append(c.dead, deadClient{p.ClientID, c.cycle.now.Mono})
 	})
 }
 
@@ -146,7 +166,7 @@ func (c *Conductor) Shutdown() (begun, drained <-chan struct{}) {
 	b, d := make(chan struct{}), make(chan struct{})
 	c.inbox.Push(func() {
 		c.closing, c.drained = true, d
-		c.pubs.Shutdown()
+		c.streams.Shutdown()
 		close(b)
 	})
 	return b, d
@@ -155,17 +175,15 @@ func (c *Conductor) Shutdown() (begun, drained <-chan struct{}) {
 // Close lets go of all that the conductor holds, once the agents and workers
 // have stopped. It reports what a Shutdown had not delivered.
 func (c *Conductor) Close() error {
-	err := c.pubs.Undelivered()
-	c.opener.Close()
-	c.pubs.Unmap()
-	c.ingress.Unmap()
+	err := c.streams.Undelivered()
+	c.channels.Close()
+	c.streams.Unmap()
 	return err
 }
 
 // DoWork implements agent.Duty.
 func (c *Conductor) DoWork(now clock.Now) int {
-	env := c.env
-	env.Now = now
+	c.cycle.now = now
 	// A client links before it writes a command, so the inbox is read after the
 	// ring and acted on first.
 	c.readCommands()
@@ -176,17 +194,17 @@ func (c *Conductor) DoWork(now clock.Now) int {
 	clear(c.batch)
 	c.batch = c.batch[:0]
 
-	work += c.buryDead() + env.Workers.Complete() + env.Tasks.Run() + env.Watch.Poll(now)
+	work += c.buryDead() + c.workers.Complete() + c.tasks.Run() + c.polled.Poll(now)
 	for _, id := range c.rung {
-		if p := c.ipc.Find(id); p != nil {
-			p.Check()
+		if p := c.streams.IPCPublication(id); p != nil {
+			p.CheckDrained()
 		}
 	}
 	c.rung = c.rung[:0]
 	if now.Mono >= c.tickAt() {
 		c.tick()
 	}
-	if c.drained != nil && c.pubs.Drained() {
+	if c.drained != nil && c.streams.Drained() {
 		close(c.drained)
 		c.drained = nil
 	}
@@ -194,10 +212,10 @@ func (c *Conductor) DoWork(now clock.Now) int {
 }
 
 func (c *Conductor) readCommands() {
-	if _, delayed := c.clients.Backlog(); delayed || c.env.Tasks.Pending() >= maxPending {
+	if _, delayed := c.clients.Backlog(); delayed || c.tasks.Pending() >= maxPending {
 		return
 	}
-	_, err := c.env.CnC.ToDriver.Read(func(typeID int32, payload []byte) {
+	_, err := c.cnc.ToDriver.Read(func(typeID int32, payload []byte) {
 		if cmd, err := command.Decode(typeID, payload); err != nil {
 			c.fail(&cmd, err)
 		} else {
@@ -205,7 +223,7 @@ func (c *Conductor) readCommands() {
 		}
 	}, commandsPerCycle)
 	if err != nil {
-		c.env.Errors.Report(err)
+		c.report(err)
 	}
 }
 
@@ -214,7 +232,7 @@ func (c *Conductor) readCommands() {
 func (c *Conductor) buryDead() int {
 	before := len(c.dead)
 	c.dead = slices.DeleteFunc(c.dead, func(d deadClient) bool {
-		if !c.env.CnC.ToDriver.Empty() && c.env.Now.Mono.Sub(d.at) < lastWords {
+		if !c.cnc.ToDriver.Empty() && c.cycle.now.Mono.Sub(d.at) < lastWords {
 			return false
 		}
 		c.clients.Close(d.id, clients.Died)
@@ -223,21 +241,19 @@ func (c *Conductor) buryDead() int {
 	return before - len(c.dead)
 }
 
-func (c *Conductor) tickAt() clock.Mono { return c.tickedAt.Add(c.env.Settings.TimerInterval) }
+func (c *Conductor) tickAt() clock.Mono { return c.tickedAt.Add(c.settings.TimerInterval) }
 
 func (c *Conductor) tick() {
-	env, s := c.env, c.env.Settings
-	elapsed := min(env.Now.Mono.Sub(c.tickedAt), s.TimerInterval+longestTick)
-	c.tickedAt = env.Now.Mono
-	env.CnC.SetHeartbeat(env.Now.WallMs)
-	if env.CnC.ToDriver.Unblock(env.Now.Mono, s.ClientLivenessTimeout) {
-		env.Count(counters.UnblockedCommands)
+	s := c.settings
+	elapsed := min(c.cycle.now.Mono.Sub(c.tickedAt), s.TimerInterval+longestTick)
+	c.tickedAt = c.cycle.now.Mono
+	c.cnc.SetHeartbeat(c.cycle.now.WallMs)
+	if c.cnc.ToDriver.Unblock(c.cycle.now.Mono, s.ClientLivenessTimeout) {
+		c.cnc.System[counters.UnblockedCommands].Add(1)
 	}
 	c.clients.Tick(elapsed)
-	c.ipc.Tick()
-	c.egress.Tick()
-	c.ingress.Tick()
-	env.Logs.Tick()
+	c.streams.Tick()
+	c.logs.Tick()
 }
 
 // Rest implements agent.Duty.
@@ -252,11 +268,11 @@ func (c *Conductor) Rest(now clock.Now) clock.Mono {
 	if c.drained != nil || len(c.dead) > 0 {
 		pause = min(pause, time.Millisecond)
 	}
-	deadline := min(now.Mono.Add(pause), c.tickAt(), c.env.Watch.Due(now.Mono))
+	deadline := min(now.Mono.Add(pause), c.tickAt(), c.polled.Due(now.Mono))
 	if due, delayed := c.clients.Backlog(); delayed {
 		deadline = min(deadline, max(due, now.Mono.Add(time.Millisecond)))
 	}
-	if c.env.Tasks.Ready() {
+	if c.tasks.Ready() {
 		return now.Mono
 	}
 	return deadline

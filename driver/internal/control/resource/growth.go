@@ -51,16 +51,16 @@ func (l *Log) startGrowing(p logbuf.Params) error {
 	return l.reserve(g.start, g.start+logbuf.HeaderLength)
 }
 
-// Follow keeps a sparse log growing ahead of the position that written returns,
+// GrowAhead keeps a sparse log growing ahead of the position that written returns,
 // and calls raised whenever its ceiling has gone up.
-func (l *Log) Follow(written func() int64, raised func()) {
+func (l *Log) GrowAhead(written func() int64, raised func()) {
 	if g := l.growth; g != nil {
 		g.written, g.raised = written, raised
-		l.logs.Watch.Add(l)
+		l.logs.Polled.Add(l)
 	}
 }
 
-// Poll implements [watch.Item].
+// Poll implements [Pollable].
 func (l *Log) Poll(now clock.Now) bool {
 	g := l.growth
 	if g.busy || now.Mono < g.retryAt {
@@ -87,7 +87,7 @@ func (l *Log) Poll(now clock.Now) bool {
 				l.SetReason(logbuf.ReasonNone)
 			}
 			if l.reach(to); l.growth == nil {
-				l.logs.Watch.Remove(l)
+				l.logs.Polled.Remove(l)
 			}
 			g.raised()
 		}

@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"github.com/aeron/aeron/driver/internal/control/task"
-	"github.com/aeron/aeron/driver/internal/control/watch"
 	"github.com/aeron/aeron/driver/internal/home"
 	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/command"
@@ -25,7 +24,7 @@ type Logs struct {
 	Settings *settings.Resolved
 	System   *counters.System
 	Workers  *Workers
-	Watch    *watch.List
+	Polled   *PollSet
 	Report   func(error) // must be safe from any goroutine
 
 	undeleted []string
@@ -42,17 +41,17 @@ type Log struct {
 // Path returns the name by which clients open the log.
 func (l *Log) Path() string { return l.Mapping().Path() }
 
-// Order is a task's request for a log. The zero value is ready to use.
-type Order struct {
-	future task.Future[*Log]
-	placed bool
+// PendingLog is a task's request for a log. The zero value is ready to use.
+type PendingLog struct {
+	future  task.Future[*Log]
+	started bool
 }
 
-// Await returns a new log, or [task.ErrWait]. Unless the task calls Take, the
+// Await returns a new log, or [task.ErrWait]. Unless the task calls Keep, the
 // log is deleted when it ends.
-func (o *Order) Await(t *task.Task, s *Logs, p logbuf.Params) (*Log, error) {
-	if !o.placed {
-		o.placed = true
+func (o *PendingLog) Await(t *task.Task, s *Logs, p logbuf.Params) (*Log, error) {
+	if !o.started {
+		o.started = true
 		t.Defer(func() {
 			if l, ok := o.future.Take(); ok {
 				l.Delete()
@@ -70,8 +69,8 @@ func (o *Order) Await(t *task.Task, s *Logs, p logbuf.Params) (*Log, error) {
 	return o.future.Await(t, lane, func() (*Log, error) { return s.create(p) })
 }
 
-// Take keeps the log beyond the task.
-func (o *Order) Take() { o.future.Take() }
+// Keep stops the log from being deleted when the task ends.
+func (o *PendingLog) Keep() { o.future.Take() }
 
 // create runs on a worker.
 func (s *Logs) create(p logbuf.Params) (*Log, error) {
@@ -152,7 +151,7 @@ func (s *Logs) noSpace(p logbuf.Params, length int) error {
 func (l *Log) Delete() {
 	s, m := l.logs, l.Mapping()
 	l.deleted = true
-	s.Watch.Remove(l)
+	s.Polled.Remove(l)
 	s.System[counters.BytesMapped].Add(-int64(len(m.Bytes())))
 	s.remove(m.Path(), m.Unmap)
 }

@@ -1,5 +1,6 @@
-// Package resource does everything slow on the conductor's behalf: making,
-// growing and deleting logs, looking up names, and opening sockets.
+// Package resource manages what streams are made of: logs and counters. Its
+// workers do everything slow on the conductor's behalf: making, growing and deleting
+// logs, looking up names, and opening sockets.
 package resource
 
 import (

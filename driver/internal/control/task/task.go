@@ -22,8 +22,8 @@ type Key struct {
 	ID   int64
 }
 
-// Order places a task among the others.
-type Order struct {
+// Dependencies says which earlier tasks a task waits for.
+type Dependencies struct {
 	// Holds makes the task wait for earlier holders, and later tasks wait for it.
 	Holds []Key
 	// After only makes the task wait for earlier holders.
@@ -72,20 +72,20 @@ func (s *Scheduler) HeldWith(key Key) []Key {
 	return nil
 }
 
-// Submit starts a task, at once unless its order makes it wait. When step
+// Submit starts a task, at once unless its dependencies make it wait. When step
 // returns anything but [ErrWait], done is given that result.
-func (s *Scheduler) Submit(order Order, step func(*Task) error, done func(error)) {
+func (s *Scheduler) Submit(deps Dependencies, step func(*Task) error, done func(error)) {
 	if s.holder == nil {
 		s.holder = make(map[Key]*Task)
 	}
-	t := &Task{scheduler: s, step: step, done: done, holds: order.Holds}
-	for _, key := range slices.Concat(order.Holds, order.After) {
+	t := &Task{scheduler: s, step: step, done: done, holds: deps.Holds}
+	for _, key := range slices.Concat(deps.Holds, deps.After) {
 		if earlier := s.holder[key]; earlier != nil {
 			earlier.followers = append(earlier.followers, t)
 			t.blockers++
 		}
 	}
-	for _, key := range order.Holds {
+	for _, key := range deps.Holds {
 		s.holder[key] = t
 	}
 	s.pending++

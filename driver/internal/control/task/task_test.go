@@ -13,7 +13,7 @@ func TestTasksWaitOnlyForWhatTheyDependOn(t *testing.T) {
 		ended []string
 	)
 	a, b := []Key{{Name: "a"}}, []Key{{Name: "b"}}
-	submit := func(name string, order Order, gated bool) {
+	submit := func(name string, order Dependencies, gated bool) {
 		s.Submit(order, func(t *Task) error {
 			if gated && !open {
 				return gate.Wait(t)
@@ -28,11 +28,11 @@ func TestTasksWaitOnlyForWhatTheyDependOn(t *testing.T) {
 			t.Fatalf("%q have ended and %d are pending, want %q and %d", ended, s.Pending(), want, pending)
 		}
 	}
-	submit("slow", Order{Holds: a}, true)
-	submit("follower", Order{After: a, Holds: b}, false)
-	submit("holder", Order{Holds: append(a, a...)}, false)
-	submit("indirect", Order{After: b}, false)
-	submit("free", Order{}, false)
+	submit("slow", Dependencies{Holds: a}, true)
+	submit("follower", Dependencies{After: a, Holds: b}, false)
+	submit("holder", Dependencies{Holds: append(a, a...)}, false)
+	submit("indirect", Dependencies{After: b}, false)
+	submit("free", Dependencies{}, false)
 	gate.Open()
 	expect("free", 4)
 	open = true

@@ -7,8 +7,8 @@ import (
 
 	"github.com/aeron/aeron/driver/internal/agent"
 	"github.com/aeron/aeron/driver/internal/network/udp"
+	"github.com/aeron/aeron/driver/internal/orderedset"
 	"github.com/aeron/aeron/driver/internal/receive/netimage"
-	"github.com/aeron/aeron/driver/internal/roster"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/wire"
 )
@@ -51,7 +51,7 @@ type endpoint struct {
 // stream is what an endpoint keeps for one stream id while it has subscribers or images.
 type stream struct {
 	interests int
-	images    roster.Set[*image]
+	images    orderedset.Set[*image]
 	barred    map[int32]struct{} // sessions that may not rejoin
 	barOrder  []int32            // the same, oldest first
 }

@@ -43,7 +43,7 @@ func TestClientAndDriverMeetOnlyInSharedMemory(t *testing.T) {
 }
 
 func TestUnsafeStaysNearMappingsAndSystemCalls(t *testing.T) {
-	allowed := []string{"./internal/shm", "./internal/logbuf", "./internal/bell", "./driver/internal/network/udp", "./driver/internal/agent"}
+	allowed := []string{"./internal/shm", "./internal/logbuf", "./internal/bell", "./internal/clock", "./driver/internal/network/udp", "./driver/internal/agent"}
 	for name, imports := range list(t, "Imports", "./...") {
 		if slices.Contains(imports, "unsafe") && !slices.Contains(allowed, name) {
 			t.Errorf("%s imports unsafe", name)

@@ -6,10 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/cnc"
 	"github.com/aeron/aeron/internal/command"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 // overflowInterval is the least time between two lines about errors that the log has no room for.

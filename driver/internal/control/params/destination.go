@@ -1,8 +1,8 @@
 package params
 
 import (
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/command"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 // ParseSendDestination reads the channel of a publication's destination.

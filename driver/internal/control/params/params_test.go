@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/command"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/uri"
 	"github.com/aeron/aeron/internal/wire"
 )

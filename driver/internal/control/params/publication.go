@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/command"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/units"
 	"github.com/aeron/aeron/internal/uri"
 )

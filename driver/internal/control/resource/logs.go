@@ -8,10 +8,10 @@ import (
 
 	"github.com/aeron/aeron/driver/internal/control/task"
 	"github.com/aeron/aeron/driver/internal/home"
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/shm"
 )
 

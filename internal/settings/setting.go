@@ -74,10 +74,20 @@ func (s Setting) IsBool() bool {
 	return ok
 }
 
+// IsPath reports whether the setting names a file. Other programs take such a
+// name as it is, so it must not be trimmed.
+func (s Setting) IsPath() bool {
+	_, ok := s.value.(path)
+	return ok
+}
+
 // Set parses text into the setting's field of cfg. Empty text unsets the field.
 // The error says what the setting takes.
 func (s Setting) Set(cfg *Config, text string) error {
-	if text = strings.TrimSpace(text); text == "" {
+	if !s.IsPath() {
+		text = strings.TrimSpace(text)
+	}
+	if text == "" {
 		s.field(cfg).SetZero()
 		return nil
 	}

@@ -72,7 +72,7 @@ var (
 
 var sections = []Section{
 	{"Directory", []Setting{
-		row("dir", "Dir", freeText{}, "", "The directory that clients connect to; by default aeron-USER in /dev/shm on Linux, elsewhere in the temporary directory"),
+		row("dir", "Dir", path{}, "", "The directory that clients connect to; by default aeron-USER in /dev/shm on Linux, elsewhere in the temporary directory"),
 		row("dir.group", "Group", freeText{}, "", "A group, by name or number, whose members may use the driver; by default only its owner may"),
 		row("dir.delete.on.start", "DeleteDirOnStart", yesNo, "false", "Drop a previous driver's errors instead of saving them"),
 		row("dir.delete.on.shutdown", "DeleteDirOnShutdown", yesNo, "false", "Remove the driver's files when it stops"),

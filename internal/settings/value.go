@@ -111,6 +111,9 @@ func (b boolean) format(field reflect.Value) string {
 
 func (boolean) String() string { return "true or false" }
 
+// path is the name of a file, in which every character counts.
+type path struct{ freeText }
+
 // freeText is any string.
 type freeText struct{}
 

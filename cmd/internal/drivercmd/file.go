@@ -51,7 +51,7 @@ func (l *Loader) File(ctx context.Context, name string) error {
 			}
 			fmt.Fprintf(l.warn, "%v; ignoring every such line\n", err)
 		}
-		if err := l.Set(name, key, value); err != nil {
+		if err := l.Set(name, key, unquote(value)); err != nil {
 			return err
 		}
 	}

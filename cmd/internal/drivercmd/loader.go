@@ -70,9 +70,12 @@ func NewLoader(base settings.Config, warn io.Writer) *Loader {
 // Set sets one setting, named as a property or as a variable. An empty value
 // restores its default. The source says where it came from, for messages.
 func (l *Loader) Set(source, name, value string) error {
-	name, value = strings.TrimSpace(name), unquote(strings.TrimSpace(value))
+	name = strings.TrimSpace(name)
 	variable := settings.Variable(name)
 	s, found := l.byName[variable]
+	if !s.IsPath() {
+		value = unquote(value)
+	}
 	if group, ignored := l.ignored[variable]; ignored {
 		if value != "" && !group.ForClients {
 			fmt.Fprintf(l.Notes, "# %s has no effect: %s\n", name, group.Reason)
@@ -135,8 +138,9 @@ func (l *Loader) Check() error {
 	return err
 }
 
-// unquote drops the quotes that a shell would have, which files of variables keep.
+// unquote drops the spaces and quotes that a shell would have, which files of variables keep.
 func unquote(s string) string {
+	s = strings.TrimSpace(s)
 	if n := len(s) - 1; n > 0 && s[0] == s[n] && (s[0] == '"' || s[0] == '\'') {
 		return strings.TrimSpace(s[1:n])
 	}

@@ -35,6 +35,7 @@ type absence struct {
 	geometry logbuf.Geometry
 	position int64 // all below it was delivered, or has been reported
 	owed     bool  // something was missed, of which nothing has been reported
+	covered  bool  // a report of unknown size has covered all that comes before a rejoin
 	timer    *time.Timer
 }
 
@@ -57,7 +58,7 @@ func (g *gaps) left(img *Image) {
 		imageID:  img.CorrelationID(),
 		geometry: img.reader.Log().Geometry,
 		position: img.Position(),
-		owed:     img.Reason() == ImageTooSlow || img.Reason() == ImageRejected && img.ending.Load().unread,
+		owed:     img.Reason() != ImageRejected || img.remote() || img.ending.Load().unread,
 	}
 }
 
@@ -83,6 +84,9 @@ func (g *gaps) finished(img *Image) {
 			g.settle(session, a, end.position)
 		}
 		delete(g.absent, session)
+	case img.Reason() != ImageTooSlow && img.Reason() != ImageRejected:
+		// The driver has promised no rejoin, and nobody can tell how much more the sender had.
+		g.settle(session, a, 0)
 	case !a.owed:
 	case img.Position() >= end.published && img.Reason() == ImageRejected && !img.remote():
 		a.owed = false // a handler that was running has read the rest
@@ -143,10 +147,10 @@ func (g *gaps) settle(session int32, a *absence, position int64) {
 		a.timer.Stop()
 	}
 	missed := max(position-a.position, 0)
-	if missed == 0 && !a.owed {
+	if a.covered || missed == 0 && !a.owed {
 		return
 	}
-	a.position, a.owed = a.position+missed, false
+	a.position, a.owed, a.covered = a.position+missed, false, missed == 0
 	if len(g.reports) == maxTracked {
 		g.reports[maxTracked-1].Bytes += missed
 		return

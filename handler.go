@@ -40,66 +40,78 @@ const HeaderLength = logbuf.HeaderLength
 // Header describes the fragment that a handler was given. For a reassembled
 // message it describes the first fragment, with the flags, length and position
 // of the whole.
-type Header logbuf.Frame
-
-func (h *Header) frame() *logbuf.Frame { return (*logbuf.Frame)(h) }
+//
+// The zero Header describes an empty, unfragmented message at position 0. To test
+// a handler with any other, build one with aerontest.Header.
+type Header struct {
+	frame logbuf.Frame // the only field, as logbuf.As requires
+}
 
 // Position returns the stream position just after the fragment.
-func (h *Header) Position() int64 { return h.frame().Position() }
+func (h *Header) Position() int64 { return h.frame.Position() }
 
 // SessionID returns the publisher's session id.
-func (h *Header) SessionID() int32 { return h.frame().SessionID() }
+func (h *Header) SessionID() int32 { return h.frame.SessionID() }
 
 // StreamID returns the stream id.
-func (h *Header) StreamID() int32 { return h.frame().StreamID() }
+func (h *Header) StreamID() int32 { return h.frame.StreamID() }
 
 // Flags returns [FlagBegin] for a message's first fragment, and [FlagEnd] for its last.
-func (h *Header) Flags() uint8 { return h.frame().Flags() }
+func (h *Header) Flags() uint8 { return h.frame.Flags() }
 
 // ReservedValue returns what the publisher gave OfferReserved or a claim, or 0.
-func (h *Header) ReservedValue() int64 { return h.frame().ReservedValue() }
+func (h *Header) ReservedValue() int64 { return h.frame.ReservedValue() }
 
 // FrameLength returns the length of the header and payload.
-func (h *Header) FrameLength() int { return h.frame().Length() }
+func (h *Header) FrameLength() int { return h.frame.Length() }
 
 // TermID returns the id of the fragment's term.
-func (h *Header) TermID() int32 { return h.frame().TermID() }
+func (h *Header) TermID() int32 { return h.frame.TermID() }
 
 // TermOffset returns where the fragment starts in its term.
-func (h *Header) TermOffset() int32 { return h.frame().TermOffset() }
+func (h *Header) TermOffset() int32 { return h.frame.TermOffset() }
 
 // InitialTermID returns the id of the term that starts at position 0.
-func (h *Header) InitialTermID() int32 { return h.frame().Geometry().InitialTermID() }
+func (h *Header) InitialTermID() int32 { return h.frame.Geometry().InitialTermID() }
 
 // FragmentAssembler turns fragments into whole messages. A message that came in
 // one frame is passed on without a copy. One whose start or middle was missed is
-// dropped.
+// dropped. A handler in front of the assembler may change each fragment's bytes
+// and length, such as to strip a checksum, as long as it passes the header on.
 //
 // The pieces are kept with their image, so one assembler serves any number of
 // subscriptions, and nothing needs freeing when a publisher goes.
-type FragmentAssembler struct{ next FragmentHandler }
+type FragmentAssembler struct {
+	next  FragmentHandler
+	state logbuf.Assembler
+}
 
 // NewFragmentAssembler returns an assembler that passes whole messages to next.
-func NewFragmentAssembler(next FragmentHandler) *FragmentAssembler { return &FragmentAssembler{next} }
+func NewFragmentAssembler(next FragmentHandler) *FragmentAssembler {
+	return &FragmentAssembler{next: next}
+}
 
 // OnFragment is the [FragmentHandler] to poll with.
 func (a *FragmentAssembler) OnFragment(data []byte, h *Header) {
 	func() { // a literal, which the compiler inlines into the method value: one call fewer for each fragment
 		if h.Flags()&logbuf.FlagUnfragmented == logbuf.FlagUnfragmented {
 			a.next(data, h)
-		} else if message, whole := h.frame().Assemble(data); whole != nil {
-			a.next(message, (*Header)(whole))
+		} else if message, whole := h.frame.AssembleFor(&a.state, data); whole != nil {
+			a.next(message, logbuf.As[Header](whole))
 		}
 	}()
 }
 
 // ControlledFragmentAssembler is [FragmentAssembler] for a controlled poll. A
 // message that is aborted is delivered again, whole.
-type ControlledFragmentAssembler struct{ next ControlledFragmentHandler }
+type ControlledFragmentAssembler struct {
+	next  ControlledFragmentHandler
+	state logbuf.Assembler
+}
 
 // NewControlledFragmentAssembler returns an assembler that passes whole messages to next.
 func NewControlledFragmentAssembler(next ControlledFragmentHandler) *ControlledFragmentAssembler {
-	return &ControlledFragmentAssembler{next}
+	return &ControlledFragmentAssembler{next: next}
 }
 
 // OnFragment is the [ControlledFragmentHandler] to poll with.
@@ -107,8 +119,8 @@ func (a *ControlledFragmentAssembler) OnFragment(data []byte, h *Header) (action
 	func() { // as in FragmentAssembler
 		if h.Flags()&logbuf.FlagUnfragmented == logbuf.FlagUnfragmented {
 			action = a.next(data, h)
-		} else if message, whole := h.frame().Assemble(data); whole != nil {
-			action = a.next(message, (*Header)(whole))
+		} else if message, whole := h.frame.AssembleFor(&a.state, data); whole != nil {
+			action = a.next(message, logbuf.As[Header](whole))
 		} else {
 			action = Continue
 		}

@@ -47,11 +47,12 @@ const (
 	ImageWithdrawn                        // the driver gave no reason
 	ImageClosed                           // the subscription or its client was closed
 	ImageClientLost                       // the client lost its driver: see [Client.Err]
+	ImageAborted                          // the publisher ended the stream as failed: see [ExclusivePublication.Abort]
 )
 
 var imageReasons = [...]string{
 	"available", "end of stream", "publisher died", "revoked", "timed out", "rejected", "subscriber too slow",
-	"withdrawn by the driver", "closed", "client lost",
+	"withdrawn by the driver", "closed", "client lost", "aborted by the publisher",
 }
 
 // String describes the reason.
@@ -75,6 +76,8 @@ func (img *Image) end(cause error) {
 		e.reason = ImageClientLost
 	case e.revoked:
 		e.reason = ImageRevoked
+	case l.Aborted():
+		e.reason = ImageAborted
 	case l.Reason() == logbuf.ReasonPublisherDied:
 		e.reason = ImagePublisherDied
 	case l.Reason() == logbuf.ReasonRejected:
@@ -121,7 +124,7 @@ func (img *Image) poll(plain FragmentHandler, controlled ControlledFragmentHandl
 }
 
 func (img *Image) read(plain FragmentHandler, controlled ControlledFragmentHandler, limit int, bound int64) (int, error) {
-	return logbuf.Poll(img.reader, (*Header)(&img.reader.Frame), plain, controlled, limit, bound)
+	return logbuf.Poll(img.reader, logbuf.As[Header](&img.reader.Frame), plain, controlled, limit, bound)
 }
 
 // BlockPoll passes handler one run of whole frames, headers included, of at most

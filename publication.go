@@ -2,6 +2,7 @@ package aeron
 
 import (
 	"context"
+	"errors"
 
 	"github.com/aeron/aeron/internal/client"
 	"github.com/aeron/aeron/internal/command"
@@ -138,6 +139,22 @@ func (p *ExclusivePublication) Revoke() error {
 	}
 	p.record.Close(true)
 	return nil
+}
+
+// Abort closes the publication and ends its stream as failed, so that no
+// subscriber takes what it got for the whole. They get every message that was
+// accepted, and then their image ends with [ImageAborted]. Upstream's remote
+// driver times the image out instead.
+//
+// A publication of upstream's driver can only be revoked. There Abort first
+// calls Flush, which is all that ctx is for, and returns its error or Revoke's.
+func (p *ExclusivePublication) Abort(ctx context.Context) error {
+	defer p.record.Close(false)
+	if err := p.Err(); err != nil || p.record.Abort() {
+		return err
+	}
+	err := p.Flush(ctx)
+	return errors.Join(err, p.Revoke())
 }
 
 // RemoveDestinationByID removes the destination that AsyncAddDestination gave this id.

@@ -29,11 +29,11 @@ func (w *publicationWaits) Notify() {
 }
 
 // Send is Offer that waits for a subscriber and for room. If ctx ends first, it
-// has published nothing, and its error wraps both the context's and
-// [ErrNotConnected] or [ErrBackPressured].
+// has published nothing. Its error wraps the context's, and also
+// [ErrNotConnected] or [ErrBackPressured] if an offer would have met that.
 func (p *publication) Send(ctx context.Context, msg []byte) (position int64, err error) {
 	if err := ctx.Err(); err != nil {
-		return 0, p.stuck(err)
+		return 0, p.unsent(err)
 	}
 	if position, err = p.record.Writer.Offer(msg); err == nil || !Retryable(err) {
 		return position, err
@@ -48,9 +48,17 @@ func (p *publication) sendWhenRoom(ctx context.Context, msg []byte) (position in
 	}
 	arm := func() bool { return p.arm(p.record.Writer.RoomAt()) && err != ErrAdminAction }
 	if err := p.waits.room.Wait(ctx, try, arm); err != nil {
-		return 0, p.stuck(err)
+		return 0, p.unsent(err)
 	}
 	return position, err
+}
+
+// unsent adds to the error of a Send's context what stands in the way of an offer, if anything does.
+func (p *publication) unsent(err error) error {
+	if p.IsConnected() && p.AvailableWindow() > 0 {
+		return err
+	}
+	return p.stuck(err)
 }
 
 // WaitConnected waits until the publication has a subscriber. If ctx ends

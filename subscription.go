@@ -77,7 +77,7 @@ func (c *Client) AsyncAddSubscriptionWith(channel string, streamID int32, cfg Su
 func (s *Subscription) Poll(handler FragmentHandler, limit int) (int, error) {
 	if r := s.lone.Load(); r != nil && r.Ready() {
 		// A failure stays where it is, and the long way finds it again.
-		if n, _ := logbuf.Poll[Header, Action](r, (*Header)(&r.Frame), handler, nil, limit, math.MaxInt64); n > 0 {
+		if n, _ := logbuf.Poll[Header, Action](r, logbuf.As[Header](&r.Frame), handler, nil, limit, math.MaxInt64); n > 0 {
 			return n, nil
 		}
 	}

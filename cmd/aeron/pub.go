@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,8 @@ func newPubCommand(g *globals) *cobra.Command {
 		Long: `Publish standard input, a message per line. Only the line feed is left out, so "aeron sub" gives back the same bytes.
 
 It waits for a subscriber, and for another if all of them leave. It exits once the subscribers have everything,
-and fails if the last one has left without it.`,
+and fails if the last one has left without it. If it is interrupted or meets bad input, subscribers get the messages
+before that point and are told that the stream was cut short.`,
 		GroupID: groupRun,
 		Example: `  echo hello | aeron pub
   tail -f app.log | aeron pub --channel 'aeron:udp?endpoint=loghost:40123' --stream 7
@@ -40,25 +42,58 @@ and fails if the last one has left without it.`,
 			if err != nil {
 				return err
 			}
-			if err := awaitSubscriber(cmd, pub, timeout); err != nil {
-				return err
+			if err = awaitSubscriber(cmd, pub, timeout); err == nil {
+				err = publish(ctx, pub, interruptibleReader{ctx, client, cmd.InOrStdin()}, &f)
+				if interrupted(ctx, err) {
+					err = errors.New("interrupted before all the input was delivered")
+				}
 			}
-			// A read of standard input cannot be cancelled, so it is left behind.
-			done := make(chan error, 1)
-			go func() { done <- publish(ctx, pub, cmd.InOrStdin(), &f) }()
-			select {
-			case err = <-done:
-				return err
-			case <-client.Done():
-				return client.Err()
-			case <-ctx.Done():
-				return errors.New("interrupted before all the input was delivered")
+			if err != nil {
+				abort(cmd, pub)
 			}
+			return err
 		},
 	}
 	f.register(cmd)
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "fail if no subscriber comes in this time, such as 10s (default: wait for ever)")
 	return cmd
+}
+
+// abort tells the subscribers that the stream is incomplete.
+func abort(cmd *cobra.Command, pub *aeron.ExclusivePublication) {
+	// Only upstream's driver needs the time: it drops what the subscribers have not got by then.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(cmd.Context()), 10*time.Second)
+	defer cancel()
+	if err := pub.Abort(ctx); errors.Is(err, errors.ErrUnsupported) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s: subscribers will see a clean end: %s\n", cmd.CommandPath(), explain(err))
+	}
+}
+
+// interruptibleReader reads until ctx ends or the client stops. A read of standard input
+// cannot be cancelled, so after such an error it is left running, and still owns its buffer.
+type interruptibleReader struct {
+	ctx    context.Context
+	client *aeron.Client
+	in     io.Reader
+}
+
+func (r interruptibleReader) Read(b []byte) (int, error) {
+	var n int
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		n, err = r.in.Read(b)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		// Ctrl-C also ends the program that feeds a pipe, and that is not the end of its data.
+		return n, cmp.Or(r.ctx.Err(), err)
+	case <-r.client.Done():
+		return 0, r.client.Err()
+	case <-r.ctx.Done():
+		return 0, r.ctx.Err()
+	}
 }
 
 // awaitSubscriber waits for a connection, and says why if it is slow to come.
@@ -91,8 +126,8 @@ func whyUnconnected(ctx context.Context, err error) string {
 	return strings.TrimPrefix(explain(err), ctx.Err().Error()+": aeron: ")
 }
 
-// publish sends all of in, and waits for its delivery. A fault in the input is
-// reported after the messages before it have been delivered.
+// publish sends all of in, and waits for its delivery. It stops at a fault in the
+// input, having sent the messages before it.
 func publish(ctx context.Context, pub *aeron.ExclusivePublication, in io.Reader, f *streamFlags) error {
 	const readLength = 64 << 10
 	limits := messageLimits{pub.MaxPayloadLength(), pub.MaxMessageLength()}
@@ -125,11 +160,12 @@ func publish(ctx context.Context, pub *aeron.ExclusivePublication, in io.Reader,
 		}
 	}
 	if fault != nil {
-		readErr = fmt.Errorf("message %d: %w", sent+1, fault)
-	} else if readErr == io.EOF {
-		readErr = nil
+		return fmt.Errorf("message %d: %w", sent+1, fault)
 	}
-	return errors.Join(readErr, pub.Flush(ctx))
+	if readErr != io.EOF {
+		return readErr
+	}
+	return pub.Flush(ctx)
 }
 
 func sendAll(ctx context.Context, pub *aeron.ExclusivePublication, msgs [][]byte) error {

@@ -83,7 +83,7 @@ func TestPubDeliversWhatComesBeforeBadInput(t *testing.T) {
 		var out transcript
 		sub := s.start(nil, &out, "sub", "--until-end", c.flag)
 		pub := s.start(strings.NewReader(c.in), io.Discard, "pub", c.flag)
-		if pub.wait() != exitFailure || !strings.Contains(pub.stderr.String(), want) || sub.wait() != 0 || out.String() != c.out {
+		if pub.wait() != exitFailure || !strings.Contains(pub.stderr.String(), want) || sub.wait() != exitFailure || out.String() != c.out {
 			t.Errorf("want %q; pub said %q and sub wrote %.40q", want, &pub.stderr, &out)
 		}
 	}

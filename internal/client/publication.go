@@ -73,6 +73,16 @@ func (p *Publication) Close(revoke bool) {
 	}
 }
 
+// Abort marks the stream as failed, ahead of Close. It reports false if the log is
+// upstream's, which has no such mark.
+func (p *Publication) Abort() bool {
+	l := p.Writer.Log()
+	if l.Extended() {
+		l.SetAborted()
+	}
+	return l.Extended()
+}
+
 func (p *Publication) stop(err error, stopped clock.Now) {
 	c, w := p.c, p.Writer
 	delete(c.publications, p.ID)

@@ -97,6 +97,7 @@ func (f *header) bytes(off, n int) []byte {
 func align(length int) int { return (length + FrameAlignment - 1) &^ (FrameAlignment - 1) }
 
 // Frame describes the fragment, or reassembled message, that a handler was given.
+// The zero Frame describes an empty message at position 0.
 type Frame struct {
 	base   unsafe.Pointer
 	index  int   // of the header, from base; an offset, so that moving on needs no write barrier
@@ -104,31 +105,71 @@ type Frame struct {
 	reader *Reader
 }
 
+// emptyHeader is the header of the zero Frame. Nothing writes to it.
+var emptyHeader = header{head: shm.Word64(wholeHead | HeaderLength)}
+
 func (f *Frame) header() *header { return (*header)(unsafe.Add(f.base, f.index)) }
 
+// fields is header for a Frame that may be zero.
+func (f *Frame) fields() *header {
+	if f.base == nil {
+		return &emptyHeader
+	}
+	return f.header()
+}
+
+// As returns f as an H, which must be a struct whose only field is a Frame. That lets
+// a public type wrap a reader's frame with neither a copy nor an indirection.
+func As[H any](f *Frame) *H { return (*H)(unsafe.Pointer(f)) }
+
+// FrameFields is all that a Frame can tell.
+type FrameFields struct {
+	Position, ReservedValue                                int64
+	SessionID, StreamID, TermID, TermOffset, InitialTermID int32
+	Length                                                 int
+	Flags                                                  uint8
+}
+
+// NewFrame returns a frame that comes from no log, for tests of handlers.
+func NewFrame(v FrameFields) *Frame {
+	h := &header{
+		head:     shm.Word64((dataHead | head(v.Flags)<<40).with(v.Length)),
+		place:    uint64(v.SessionID)<<32 | uint64(uint32(v.TermOffset)),
+		stream:   uint64(v.TermID)<<32 | uint64(uint32(v.StreamID)),
+		reserved: v.ReservedValue,
+	}
+	reader := &Reader{log: Log{Geometry: NewGeometry(v.InitialTermID, MinTermLength)}}
+	return &Frame{base: unsafe.Pointer(h), end: v.Position, reader: reader}
+}
+
 // Length returns the length of the header and payload.
-func (f *Frame) Length() int { return f.header().load().length() }
+func (f *Frame) Length() int { return f.fields().load().length() }
 
 // Flags returns the frame's flags.
-func (f *Frame) Flags() uint8 { return f.header().load().flags() }
+func (f *Frame) Flags() uint8 { return f.fields().load().flags() }
 
 // TermOffset returns where the frame starts in its term.
-func (f *Frame) TermOffset() int32 { return f.header().termOffset() }
+func (f *Frame) TermOffset() int32 { return f.fields().termOffset() }
 
 // SessionID returns the publisher's session id.
-func (f *Frame) SessionID() int32 { return f.header().sessionID() }
+func (f *Frame) SessionID() int32 { return f.fields().sessionID() }
 
 // StreamID returns the stream id.
-func (f *Frame) StreamID() int32 { return f.header().streamID() }
+func (f *Frame) StreamID() int32 { return f.fields().streamID() }
 
 // TermID returns the id of the frame's term.
-func (f *Frame) TermID() int32 { return f.header().termID() }
+func (f *Frame) TermID() int32 { return f.fields().termID() }
 
 // ReservedValue returns the eight bytes that the header keeps for applications.
-func (f *Frame) ReservedValue() int64 { return f.header().reserved }
+func (f *Frame) ReservedValue() int64 { return f.fields().reserved }
 
 // Position returns the stream position just after the frame.
 func (f *Frame) Position() int64 { return f.end }
 
 // Geometry returns the geometry of the frame's stream.
-func (f *Frame) Geometry() Geometry { return f.reader.log.Geometry }
+func (f *Frame) Geometry() Geometry {
+	if f.reader == nil {
+		return Geometry{}
+	}
+	return f.reader.log.Geometry
+}

@@ -44,6 +44,7 @@ const (
 	offFirstConsumer    = 2072
 	offConsumerEdits    = 2080
 	offCeiling          = 2088
+	offAborted          = 2168
 	offCleaner          = 2176
 	offBlank            = 2184
 	offDelivered        = 2304

@@ -56,3 +56,9 @@ func (l *Log) Reason() Reason {
 
 // SetReason records a reason. Do so before the event that it explains.
 func (l *Log) SetReason(r Reason) { l.store32(offReason, int32(r)) }
+
+// Aborted reports whether the publisher ended the stream as failed.
+func (l *Log) Aborted() bool { return l.extended && l.load32(offAborted) != 0 }
+
+// SetAborted marks an extended log's stream as failed. Do so before the stream ends.
+func (l *Log) SetAborted() { l.store32(offAborted, 1) }

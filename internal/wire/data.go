@@ -11,6 +11,20 @@ const (
 	flagRevoked     = 0x10
 )
 
+// Failure says why a stream ends other than by its publisher's Close. It travels in a heartbeat's
+// reserved value, which upstream's senders leave zero and its receivers ignore.
+type Failure int32
+
+// The failures.
+const (
+	NoFailure Failure = iota
+	PublisherDied
+	PublisherAborted
+)
+
+// failureMark fills the half of the reserved value that precedes a Failure.
+const failureMark = 0x6c696166 // "fail"
+
 func aligned(v int32) bool { return v >= 0 && v%DataHeaderLength == 0 }
 
 // space returns the bytes that a frame of the given length takes in a term.
@@ -25,13 +39,19 @@ type Data struct {
 	// length when the last frame is padding sent without its body, and is 0 for a heartbeat.
 	Span int32
 
-	EndOfStream, Revoked bool // only on a heartbeat
+	// These are only on a heartbeat. One with a Failure ends the stream, with or without EndOfStream.
+	EndOfStream, Revoked bool
+	Failure              Failure
 }
 
 // AppendHeartbeat encodes a heartbeat at d's position.
 func (d Data) AppendHeartbeat(b []byte) []byte {
 	flags := flagBegin | flagEnd | flag(d.EndOfStream, flagEndOfStream) | flag(d.Revoked, flagRevoked)
-	return begin(b, 0, flags, TypeData, d.TermOffset, d.SessionID, d.StreamID, d.TermID, 0, 0)
+	var mark int32
+	if d.Failure != NoFailure {
+		mark = failureMark
+	}
+	return begin(b, 0, flags, TypeData, d.TermOffset, d.SessionID, d.StreamID, d.TermID, mark, int32(d.Failure))
 }
 
 // ParseData checks every frame of a data datagram: each must be whole, be data or padding of the
@@ -47,6 +67,9 @@ func ParseData(b []byte, d *Data) bool {
 	}
 	if i32(b, 0) == 0 {
 		d.EndOfStream, d.Revoked = b[5]&flagEndOfStream != 0, b[5]&flagRevoked != 0
+		if i32(b, 24) == failureMark {
+			d.Failure = Failure(i32(b, 28))
+		}
 		return len(b) == DataHeaderLength && b[4] == 0 && Type(le.Uint16(b[6:])) == TypeData
 	}
 

@@ -158,7 +158,8 @@ func (m *Image) onHeartbeat(d *wire.Data, position int64, via Transport, from ne
 	p := m.heard(via, from, now)
 	m.gaps.Reach(position, now)
 	m.onPause(now)
-	if d.EndOfStream {
+	if d.EndOfStream || d.Failure != wire.NoFailure {
+		m.recordFailure(d.Failure)
 		p.ended, p.end = true, position
 		m.checkEnd(d.Revoked)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/wire"
 )
 
 // Phase is a stage in an image's life.
@@ -58,6 +59,17 @@ func (m *Image) Deactivate(now clock.Mono) {
 	m.checkAt = now.Add(drainPeriods * m.env.Settings.StatusMessageTimeout)
 	if m.revoked {
 		m.checkAt = now.Add(min(m.env.Settings.TimerInterval, drainCheckInterval))
+	}
+}
+
+// recordFailure passes on to the subscribers why the sender's stream has failed, if it has.
+func (m *Image) recordFailure(f wire.Failure) {
+	switch f {
+	case wire.NoFailure:
+	case wire.PublisherDied:
+		m.log.SetReason(logbuf.ReasonPublisherDied)
+	default:
+		m.log.SetAborted()
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/aeron/aeron/driver/internal/agent"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
+	"github.com/aeron/aeron/internal/logbuf"
 	"github.com/aeron/aeron/internal/wire"
 )
 
@@ -75,10 +76,25 @@ func (p *Publication) sendSetup(now clock.Mono) {
 	p.setupInterval = min(2*p.setupInterval, setupInterval)
 }
 
+// failure returns how the stream has failed, once its end is to be announced.
+func (p *Publication) failure() wire.Failure {
+	switch {
+	case !p.ended || !p.config.SignalEndOfStream:
+	case p.log.Aborted():
+		return wire.PublisherAborted
+	case p.log.Reason() == logbuf.ReasonPublisherDied:
+		return wire.PublisherDied
+	}
+	return wire.NoFailure
+}
+
 func (p *Publication) sendHeartbeat(now clock.Mono) {
+	// An aborted stream has no end-of-stream flag, so upstream's receivers time it out and do not take it for complete.
+	failure := p.failure()
+	complete := p.ended && p.config.SignalEndOfStream && failure != wire.PublisherAborted
 	p.path.Post(wire.Data{
 		Stream: p.config.Stream, TermID: p.log.TermID(p.position), TermOffset: int32(p.log.TermOffset(p.position)),
-		EndOfStream: p.revoked || p.ended && p.config.SignalEndOfStream, Revoked: p.revoked,
+		EndOfStream: p.revoked || complete, Revoked: p.revoked, Failure: failure,
 	}.AppendHeartbeat(p.scratch()), now)
 	p.env.System[counters.HeartbeatsSent].AddOwned(1)
 	p.heartbeatInterval = min(2*p.heartbeatInterval, heartbeatInterval)

@@ -35,12 +35,17 @@ func New(dir string) *Monitor { return &Monitor{dir: cmp.Or(dir, cnc.DefaultDir(
 // Dir returns the directory.
 func (m *Monitor) Dir() string { return m.dir }
 
-// read calls use with cnc.dat mapped.
-func read[T any](m *Monitor, use func(*cnc.File) (T, error)) (result T, err error) {
+func (m *Monitor) open() (*cnc.File, error) {
 	f, err := cnc.Open(m.dir, false)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, cnc.ErrNotReady) {
-		return result, fmt.Errorf("%w in %s: start one, or name its directory", ErrNoDriver, m.dir)
+		return nil, fmt.Errorf("%w in %s: start one, or name its directory", ErrNoDriver, m.dir)
 	}
+	return f, err
+}
+
+// read calls use with cnc.dat mapped.
+func read[T any](m *Monitor, use func(*cnc.File) (T, error)) (result T, err error) {
+	f, err := m.open()
 	if err != nil {
 		return result, err
 	}

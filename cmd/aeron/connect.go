@@ -15,14 +15,21 @@ const startupGrace = 2 * time.Second
 // connect is aeron.Connect, but soon gives up if there is no driver. A shorter DriverTimeout would not do,
 // because that also bounds the replies and the silences of a driver that is running.
 func connect(ctx context.Context, cfg aeron.Config) (*aeron.Client, error) {
-	m := monitor.New(cfg.Dir)
+	if err := awaitDriver(ctx, monitor.New(cfg.Dir)); err != nil {
+		return nil, err
+	}
+	return aeron.Connect(ctx, cfg)
+}
+
+// awaitDriver fails if no driver is running by the end of the startup grace.
+func awaitDriver(ctx context.Context, m *monitor.Monitor) error {
 	for deadline := time.Now().Add(startupGrace); ; {
 		_, err := runningDriver(m)
 		if !errors.Is(err, monitor.ErrNoDriver) {
-			return aeron.Connect(ctx, cfg)
+			return nil // the caller's own attempt explains any other error better
 		}
 		if time.Now().After(deadline) || !pause(ctx, 10*time.Millisecond) {
-			return nil, err
+			return err
 		}
 	}
 }

@@ -24,7 +24,7 @@ func observeSuite(t *testing.T, dir string) {
 	for name, test := range map[string]func(site){
 		"stat": testStat, "errors": testErrors, "loss": testLoss, "slow subscriber": testSlowSubscriber,
 		"slow subscriber over UDP": testSlowOverUDP, "rate": testRate, "unconnected": testUnconnected,
-		"inspect": testInspect, "tail": testTail, "metrics": testMetrics,
+		"inspect": testInspect, "tail": testTail, "tail of a flood": testTailOfAFlood, "metrics": testMetrics,
 	} {
 		t.Run(name, func(t *testing.T) { test(site{t, dir}) })
 	}
@@ -153,26 +153,6 @@ func testInspect(s site) {
 	}
 }
 
-func testTail(s site) {
-	long := strings.Repeat("é", 3000)
-	for i, c := range [][]string{
-		{"text", `a\x1b[2J\u009b\n` + "\n" + long + "\n" + `\xff` + "\n"},
-		{"hex", "8 bytes\n00000000  61 1b 5b 32 4a c2 9b 0a", "6000 bytes"},
-		{"json", `"text":"a\u001b[2J\u009b\n"`, long, `"base64":"/w=="`},
-	} {
-		var out transcript
-		j := s.start(nil, &out, "tail", "--stream", itoa(90+i), "--count=3", "--format", c[0])
-		p := s.publish("writer", "aeron:ipc", int32(90+i))
-		for _, message := range []string{"a\x1b[2J\u009b\n", long, "\xff"} {
-			_, err := p.Send(s.Context(), []byte(message))
-			s.check(err)
-		}
-		if j.wait() != 0 || !containsAll(out.String(), c[1:]...) || strings.ContainsAny(out.String(), "\x1b\u009b") {
-			s.Errorf("%s: %q\n%v", c[0], &out, &j.stderr)
-		}
-	}
-}
-
 // scraper returns a function that fetches the metrics that j serves.
 func (s site) scraper(j *job) func() string {
 	s.awaits(&j.stderr, "/metrics\n")
@@ -282,36 +262,6 @@ func TestStopShowsItsToken(t *testing.T) {
 	next, err := driver.Launch(t.Context(), driver.Config{Dir: s.dir})
 	s.check(err)
 	s.check(next.Close())
-}
-
-func TestTailDropsRatherThanWait(t *testing.T) {
-	s, _ := launchSite(t, driver.Config{UntetheredWindowLimitTimeout: time.Hour})
-	blocked, stdout := io.Pipe()
-	j := s.start(nil, stdout, "tail", "--stream=1")
-	p := s.publish("writer", "aeron:ipc?term-length=1m", 1)
-	const sent = 20000
-	for range sent {
-		_, err := p.Send(t.Context(), []byte(strings.Repeat("x", 999)))
-		s.check(err)
-	}
-	s.check(p.Flush(t.Context()))
-
-	var shown transcript
-	go io.Copy(&shown, blocked) //nolint:errcheck // it ends with the pipe
-	defer blocked.Close()
-	s.until(&j.stderr, func() bool {
-		dropped := 0
-		for line := range strings.Lines(j.stderr.String()) {
-			var n int
-			_, err := fmt.Sscanf(line, "aeron tail: dropped %d messages", &n)
-			s.check(err)
-			dropped += n
-		}
-		return dropped > 0 && dropped+len(shown.String())/1000 == sent
-	})
-	if j.interrupt(); j.wait() != 0 {
-		t.Error(&j.stderr)
-	}
 }
 
 func TestObserversRefuseBadUsage(t *testing.T) {

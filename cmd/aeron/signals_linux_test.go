@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -79,4 +80,34 @@ func TestSubFailsWithEveryLineWhenPubIsCutShort(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestSuspendedTailHoldsNothingBack(t *testing.T) {
+	s, _ := launchSite(t, driver.Config{UntetheredWindowLimitTimeout: time.Hour})
+	s.consume(s.subscribe("reader", "aeron:ipc", 1))
+	p, tail := s.publish("writer", "aeron:ipc", 1), s.spawn("tail", "--stream=1")
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	// shows sends word until tail prints it.
+	shows := func(word string) {
+		s.until(word, func() bool {
+			s.send(p, word)
+			brief, cancel := context.WithTimeout(ctx, 10*time.Millisecond)
+			defer cancel()
+			for {
+				if line, err := tail.ReadLine(brief); err != nil || line == word {
+					return err == nil
+				}
+			}
+		})
+	}
+	shows("before")
+	s.check(syscall.Kill(tail.Pid(), syscall.SIGSTOP))
+	for range 2000 { // ten times the log
+		_, err := p.Send(ctx, make([]byte, 992))
+		s.check(err)
+	}
+	s.check(syscall.Kill(tail.Pid(), syscall.SIGCONT))
+	shows("after")
+	s.until("tail has said what it skipped", func() bool { return strings.Contains(tail.Explain(io.EOF).Error(), "skipped") })
 }

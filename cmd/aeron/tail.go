@@ -2,7 +2,7 @@ package main
 
 import (
 	"bufio"
-	"context"
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -14,19 +14,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/aeron/aeron"
+	"github.com/aeron/aeron/monitor"
 )
 
 // tailFormats print one message each.
-var tailFormats = map[string]func(io.Writer, *aeron.Message) error{
-	"text": func(w io.Writer, m *aeron.Message) error {
+var tailFormats = map[string]func(io.Writer, *monitor.Message) error{
+	"text": func(w io.Writer, m *monitor.Message) error {
 		_, err := fmt.Fprintln(w, printable(string(m.Data)))
 		return err
 	},
-	"hex": func(w io.Writer, m *aeron.Message) error {
+	"hex": func(w io.Writer, m *monitor.Message) error {
 		_, err := fmt.Fprintf(w, "session %d, position %d, %d bytes\n%s", m.SessionID, m.Position, len(m.Data), hex.Dump(m.Data))
 		return err
 	},
-	"json": func(w io.Writer, m *aeron.Message) error {
+	"json": func(w io.Writer, m *monitor.Message) error {
 		line := tailLine{SessionID: m.SessionID, Position: m.Position, ReservedValue: m.ReservedValue, Length: len(m.Data)}
 		if utf8.Valid(m.Data) {
 			line.Text = new(string(m.Data))
@@ -58,9 +59,9 @@ func newTailCommand(g *globals) *cobra.Command {
 		Short: "Show a stream's messages without slowing it",
 		Long: `Show a stream's messages, reassembled, with control characters escaped.
 
-When the output cannot keep up, tail drops messages and says so on standard error. To get them all, use aeron sub.
-It is a subscriber, though untethered: a publication with no other will connect to it, and what it reads is then gone.
-To watch what this driver sends over UDP, put aeron-spy: before the publication's channel.`,
+Tail is not a subscriber. It copies what passes between others, so no publisher connects to it or waits for it.
+What it is too slow for, it skips, and says so on standard error. To receive a stream, use aeron sub.
+A UDP channel shows what this driver receives. To see what it sends, put aeron-spy: before the publication's channel.`,
 		GroupID: groupObserve,
 		Example: `  aeron tail --stream 1001
   aeron tail --channel 'aeron-spy:aeron:udp?endpoint=localhost:40123' --stream 1001 --format hex
@@ -77,20 +78,29 @@ To watch what this driver sends over UDP, put aeron-spy: before the publication'
 			if err := checkCount(cmd, count); err != nil {
 				return err
 			}
-			uri, err := aeron.ParseChannelURI(source.channel)
-			if err != nil {
+			if _, err := aeron.ParseChannelURI(source.channel); err != nil {
 				return usageError{err}
 			}
-			client, err := source.connect(cmd, g)
+			m := monitor.New(g.dir)
+			if err := awaitDriver(cmd.Context(), m); err != nil {
+				return err
+			}
+			follower, err := m.Follow(source.channel, source.stream)
 			if err != nil {
 				return err
 			}
-			defer client.Close()
-			sub, err := client.AddSubscription(cmd.Context(), uri.With("tether", false).String(), source.stream)
-			if err != nil {
-				return err
+			// A write to standard output cannot be cancelled, so one that is blocked is left running.
+			done := make(chan error, 1)
+			go func() { done <- errors.Join(tail(cmd, follower, count, show), follower.Close()) }()
+			select {
+			case err = <-done:
+			case <-cmd.Context().Done():
+				select {
+				case err = <-done:
+				case <-time.After(time.Second):
+				}
 			}
-			return tail(cmd, sub, count, show)
+			return err
 		},
 	}
 	source.registerStream(cmd)
@@ -102,90 +112,52 @@ To watch what this driver sends over UDP, put aeron-spy: before the publication'
 	return cmd
 }
 
-// tail shows count messages, or with 0 all until it is interrupted. One goroutine reads and another prints, so that
-// the reader never waits for the output.
-func tail(cmd *cobra.Command, sub *aeron.Subscription, count int64, show func(io.Writer, *aeron.Message) error) error {
-	ctx, cancel := context.WithCancel(cmd.Context())
-	defer cancel()
-	queue := newBacklog()
-	printed := make(chan error, 1)
-	go func() {
-		printed <- printBacklog(queue, show, cmd.OutOrStdout(), cmd.ErrOrStderr())
-		cancel()
-	}()
+const (
+	// tailPeriod is how long tail sleeps when it finds nothing.
+	tailPeriod = time.Millisecond
+	// counterReuse is how long a driver keeps the counters of a session that has ended.
+	counterReuse = time.Second
+)
 
-	err := fillBacklog(ctx, queue, sub, count)
-	if interrupted(ctx, err) {
-		err = nil
+// tail shows count messages, or with 0 all until it is interrupted.
+func tail(cmd *cobra.Command, follower *monitor.Follower, count int64, show func(io.Writer, *monitor.Message) error) error {
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	note := func(format string, args ...any) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", cmd.CommandPath(), fmt.Sprintf(format, args...))
 	}
-	err = errors.Join(err, sub.Close()) // before waiting for the output
-	queue.close()
-	select {
-	case printErr := <-printed:
-		return errors.Join(err, printErr)
-	case <-cmd.Context().Done():
-	}
-	select {
-	case <-printed:
-	case <-time.After(time.Second): // the output is blocked
-	}
-	return err
-}
-
-func fillBacklog(ctx context.Context, queue *backlog, sub *aeron.Subscription, count int64) error {
-	var m aeron.Message
-	skipped := 0
-	skip := func(_ []byte, h *aeron.Header) {
-		if h.Flags()&aeron.FlagBegin != 0 {
-			skipped++
-		}
-	}
-	for accepted := int64(0); count == 0 || accepted < count; {
-		// Polling copies nothing, so it keeps up with any publisher while the output is behind.
-		for queue.full() && ctx.Err() == nil {
-			n, err := sub.Poll(skip, 4096)
-			queue.drop(skipped)
-			if skipped = 0; n == 0 || err != nil {
-				break
-			}
-		}
-		err := sub.Receive(ctx, &m)
-		gap, missed := errors.AsType[*aeron.GapError](err)
+	note("following %d sessions, and any that begin", follower.Sessions())
+	var (
+		shown    int64
+		skipped  bool
+		writeErr error
+	)
+	finished := func() bool { return writeErr != nil || count != 0 && shown == count }
+	handle := func(m monitor.Message) {
 		switch {
-		case missed:
-			queue.add(tailItem{gap: gap})
-		case err != nil:
-			return err
-		case queue.add(tailItem{Message: m}):
-			accepted++
+		case finished():
+		case m.Skipped == 0:
+			shown, writeErr = shown+1, show(out, &m)
+		default:
+			skipped, writeErr = true, out.Flush()
+			note("skipped %d bytes of session %d, up to position %d", m.Skipped, m.SessionID, m.Position)
 		}
 	}
-	return nil
-}
-
-func printBacklog(queue *backlog, show func(io.Writer, *aeron.Message) error, stdout, stderr io.Writer) error {
-	w := bufio.NewWriter(stdout)
-	for batch := range queue.batches {
+	for !finished() && cmd.Context().Err() == nil {
 		start := time.Now()
-		for i := range batch.items {
-			var err error
-			if item := &batch.items[i]; item.gap == nil {
-				err = show(w, &item.Message)
-			} else if err = w.Flush(); err == nil {
-				fmt.Fprintln(stderr, item.gap)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		if err := w.Flush(); err != nil {
+		n, err := follower.Poll(handle)
+		if writeErr = cmp.Or(writeErr, out.Flush()); err != nil {
 			return err
 		}
-		if batch.dropped > 0 {
-			fmt.Fprintf(stderr, "aeron tail: dropped %d messages to keep up\n", batch.dropped)
-			// Printing flat out would take a core from the stream, and from the reader that must keep up with it.
-			time.Sleep(min(10*time.Since(start), 100*time.Millisecond))
+		if skipped {
+			// It cannot keep up, and printing flat out would only take a core from the stream.
+			skipped = false
+			time.Sleep(10 * tailPeriod)
+		} else if n == 0 {
+			time.Sleep(tailPeriod)
+		}
+		if took := time.Since(start); took > counterReuse {
+			note("held up for %v; a session that began and ended meanwhile may have gone unseen", took.Round(time.Second))
 		}
 	}
-	return nil
+	return writeErr
 }

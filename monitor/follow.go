@@ -148,7 +148,8 @@ func (f *Follower) discover(deliver func(Message)) error {
 			case l.live():
 				continue // the driver is still making the log, or has just deleted it
 			case deliver != nil:
-				l.position, l.reported = l.start(), l.start()
+				l.position, _ = l.start()
+				l.reported = l.position
 				l.skipTo(counter.Get(), deliver)
 			}
 		}
@@ -189,36 +190,37 @@ func (l *followedLog) attach(dir string, fromNow bool) (err error) {
 	if l.log, err = logbuf.Open(logPath(dir, l.image, l.stream.RegistrationID), false); err != nil {
 		return err
 	}
-	if l.log.RegistrationID() != l.stream.RegistrationID || l.log.SessionID() != l.stream.SessionID {
-		err, l.log = errors.Join(errors.New("its metadata is not written yet"), l.log.Mapping().Unmap()), nil
+	start, known := l.start()
+	if !known || l.log.RegistrationID() != l.stream.RegistrationID || l.log.SessionID() != l.stream.SessionID {
+		err, l.log = errors.Join(errors.New("the driver is still setting it up"), l.log.Mapping().Unmap()), nil
 		return err
 	}
-	if l.position = l.start(); fromNow {
-		l.position, _ = l.extent()
+	l.position = start
+	if end, _ := l.extent(); fromNow {
+		l.position = max(start, end)
 	}
 	l.position &^= logbuf.FrameAlignment - 1
 	l.reported = l.position
 	return nil
 }
 
-// start returns the position at which the log began.
-func (l *followedLog) start() int64 {
+// start returns the position at which the log began, if that is known yet.
+func (l *followedLog) start() (position int64, known bool) {
 	switch {
 	case !l.image:
 		channel, _ := uri.Parse(l.stream.Channel) // one that is cut short gives no numbers
 		number := func(key string) int64 { n, _ := channel.Number(key); return n }
-		return max(int64(int32(number("term-id")-number("init-term-id")))*number("term-length")+number("term-offset"), 0)
+		return max(int64(int32(number("term-id")-number("init-term-id")))*number("term-length")+number("term-offset"), 0), true
 	case l.log != nil && l.log.Extended():
-		return max(l.log.ProducerPosition(), 0) // our driver records it there
+		return max(l.log.ProducerPosition(), 0), true // our driver records it there
 	}
-	start := l.counter.Get()
 	for subscriber := range l.subscribers() {
 		label := l.table.Label(subscriber.ID())
-		if joined, err := strconv.ParseInt(label[strings.LastIndex(label, "@")+1:], 10, 64); err == nil {
-			start = min(start, joined)
+		if joined, err := strconv.ParseInt(label[strings.LastIndex(label, "@")+1:], 10, 64); err == nil && (!known || joined < position) {
+			position, known = joined, true
 		}
 	}
-	return max(start, 0)
+	return max(position, 0), known
 }
 
 func logPath(dir string, image bool, registrationID int64) string {

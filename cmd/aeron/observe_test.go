@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/aeron/aeron/driver"
 	"github.com/aeron/aeron/driver/settings"

@@ -12,7 +12,7 @@ import (
 
 	"github.com/aeron/aeron/aerontest"
 	"github.com/aeron/aeron/driver"
-	"github.com/aeron/aeron/driver/settings"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/testkit/testenv"
 )
 

@@ -125,7 +125,7 @@ func tail(cmd *cobra.Command, follower *monitor.Follower, count int64, show func
 	note := func(format string, args ...any) {
 		fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", cmd.CommandPath(), fmt.Sprintf(format, args...))
 	}
-	note("following %d sessions, and any that begin", follower.Sessions())
+	note("following; sessions so far: %d", follower.Sessions())
 	var (
 		shown    int64
 		skipped  bool

@@ -89,7 +89,7 @@ var Parameters = []Parameter{
 	{"interface", both, udp, "any", compound[Interface](ParseInterface), "The local interface to send from, or to join a group on"},
 	{"control", both, udp, "", address, "The publisher's own address, for multi-destination cast and responses. A publication may use port 0"},
 	{"control-mode", both, ipcToo, "", words{"manual", "dynamic", "response"}, "manual: destinations are added by calls. dynamic: subscribers find the publisher by its control address. response: the channel carries replies, and is the only mode that IPC does not ignore"},
-	{"ttl", both, udp, "aeron.socket.multicast.ttl", number{Range: units.TTL}, "Hop limit of multicast"},
+	{"ttl", both, udp, "aeron.socket.multicast.ttl", number{Range: units.TTL}, "Hop limit of multicast; 0 keeps it on the host"},
 	{"term-length", pub, ipcToo, "aeron.term.buffer.length", number{Range: units.TermLength}, "Length of each of the log's three terms. The longest message is an eighth of it, up to 16m"},
 	{"mtu", pub, ipcToo, "aeron.mtu.length", number{Range: units.MTU}, "Longest frame, with its 32-byte header. Longer messages are cut into fragments"},
 	{"pub-wnd", pub, ipcToo, "half a term", length, "How far the publisher may run ahead: from the MTU to half a term"},

@@ -64,7 +64,7 @@ func (r *Registry) openReceiveEndpoint(t *task.Task, pending *pendingSocket, sub
 func (r *Registry) awaitReceiveSocket(t *task.Task, pending *pendingSocket, a *params.Subscription, way *route) (*socket, error) {
 	return r.sockets.await(t, pending, &r.receivePorts, udp.Options{
 		Bind:      cmp.Or(way.endpoint, netip.AddrPortFrom(way.local.Addr(), 0)),
-		Interface: way.iface, TTL: way.params.TTL,
+		Interface: way.iface, TTL: way.params.TTL, HostOnly: way.params.HostOnly,
 		SendBuffer: a.SndBuf, ReceiveBuffer: a.RcvBuf, Timestamps: a.MediaStamp.On(),
 	}, way.params.Text)
 }

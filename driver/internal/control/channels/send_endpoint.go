@@ -54,6 +54,9 @@ func (e *sendEndpoint) checkShareable(a *params.Publication) error {
 	if a.SendStamp != own.SendStamp {
 		return conflict("publication", "channel-snd-ts-offset", own, &a.Channel)
 	}
+	if e.route.multicast() && !a.Endpoint.IsZero() && a.HostOnly != own.HostOnly {
+		return conflict("publication", "ttl", own, &a.Channel)
+	}
 	return cmp.Or(a.CheckSendBuffer(own.SndBuf), e.checkBuffers("publication", &a.Channel))
 }
 
@@ -65,7 +68,7 @@ func (r *Registry) openSendEndpoint(t *task.Task, pending *pendingSocket, q *str
 	if err := a.CheckSendBuffer(a.SndBuf); err != nil {
 		return nil, err
 	}
-	options := udp.Options{Bind: way.local, Interface: way.iface, TTL: a.TTL, SendBuffer: a.SndBuf, ReceiveBuffer: a.RcvBuf}
+	options := udp.Options{Bind: way.local, Interface: way.iface, TTL: a.TTL, HostOnly: a.HostOnly, SendBuffer: a.SndBuf, ReceiveBuffer: a.RcvBuf}
 	ports := new(portRange) // the driver's range is for control addresses only
 	if way.multicast() {
 		options.Bind = udp.ControlGroup(way.endpoint)

@@ -36,7 +36,8 @@ type Channel struct {
 
 	Endpoint, Control uri.Address   // zero where absent
 	Interface         uri.Interface // zero where absent
-	TTL               int           // 0 leaves the system's
+	TTL               int           // 0 leaves the system's, unless HostOnly
+	HostOnly          bool          // the URI has ttl=0
 
 	RcvBuf, SndBuf       int  // what to ask of a new socket; 0 leaves the system's
 	HasRcvBuf, HasSndBuf bool // whether the URI gave them
@@ -90,7 +91,8 @@ func (c *Channel) parseUDP(r *reader) {
 	case r.flag("ats", false):
 		r.fail(command.CodeInvalidChannel, "ats=true asks for encryption, which this driver does not have")
 	}
-	c.TTL, _ = number(r, "ttl", c.settings.MulticastTTL)
+	ttl, hasTTL := number(r, "ttl", c.settings.MulticastTTL)
+	c.TTL, c.HostOnly = ttl, hasTTL && ttl == 0
 	rcvBuf, _ := number(r, "so-rcvbuf", 0)
 	sndBuf, _ := number(r, "so-sndbuf", 0)
 	c.RcvBuf, c.HasRcvBuf = cmp.Or(rcvBuf, c.settings.SocketRcvBuf), rcvBuf != 0

@@ -94,7 +94,7 @@ func (o Options) join(fd descriptor) error {
 			syscall.SetsockoptIPv6Mreq(fd, level, syscall.IPV6_JOIN_GROUP, &request),
 			syscall.SetsockoptInt(fd, level, syscall.IPV6_MULTICAST_IF, o.Interface.Index))
 	}
-	if o.TTL > 0 {
+	if o.TTL > 0 || o.HostOnly {
 		errs = append(errs, syscall.SetsockoptInt(fd, level, hops, o.TTL))
 	}
 	return errors.Join(errs...)

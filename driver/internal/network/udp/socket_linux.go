@@ -27,6 +27,7 @@ type socket struct {
 	fd     int
 	local  netip.AddrPort
 	poller *agent.Poller
+	member *net.UDPConn // see joinPairedGroup
 
 	offload offloadLimits
 	out     sendCall
@@ -57,6 +58,11 @@ func (linux) Open(o Options) (Socket, error) {
 	}); err != nil {
 		return nil, err
 	}
+	if o.HostOnly && o.Bind.Addr().IsMulticast() {
+		if s.member, err = joinPairedGroup(o); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
 	if o.Timestamps {
 		if err := unix.SetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1); err != nil {
 			return nil, errors.Join(os.NewSyscallError("SO_TIMESTAMPNS", err), s.Close())
@@ -72,6 +78,20 @@ func (linux) Open(o Options) (Socket, error) {
 	return s, nil
 }
 
+// joinPairedGroup makes the host a member of the group that the socket of o sends to: the control
+// group of a data group, or the reverse. Linux keeps a datagram with TTL 0 off the link only if the
+// host is a member of its group. The member has a port of its own, so it receives nothing.
+func joinPairedGroup(o Options) (*net.UDPConn, error) {
+	group := o.Bind.Addr().AsSlice()
+	if last := &group[len(group)-1]; *last%2 == 1 {
+		*last++
+	} else {
+		*last--
+	}
+	addr, _ := netip.AddrFromSlice(group)
+	return listen(Options{Bind: netip.AddrPortFrom(addr, 0), Interface: o.Interface})
+}
+
 func (s *socket) LocalAddr() netip.AddrPort { return s.local }
 
 func (s *socket) Watch(p *agent.Poller, h agent.Handler) error {
@@ -85,6 +105,9 @@ func (s *socket) Close() error {
 	}
 	if s.poller != nil {
 		s.poller.Unwatch(s.fd)
+	}
+	if s.member != nil {
+		_ = s.member.Close() // it has nothing to flush
 	}
 	fd := s.fd
 	s.fd = -1

@@ -22,6 +22,7 @@ type Options struct {
 
 	Interface Interface // for multicast: where to join and send
 	TTL       int       // for multicast; 0 is the system's
+	HostOnly  bool      // for multicast: nothing leaves the host, and TTL must be 0
 
 	SendBuffer, ReceiveBuffer int // 0 is the system's
 

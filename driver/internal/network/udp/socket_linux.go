@@ -63,6 +63,9 @@ func (linux) Open(o Options) (Socket, error) {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
+	if fdlimit.Reserved(s.fd) { // listen checked only the descriptor that this one replaces
+		return nil, errors.Join(fdlimit.Explain(unix.EMFILE), s.Close())
+	}
 	if o.Timestamps {
 		if err := unix.SetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1); err != nil {
 			return nil, errors.Join(os.NewSyscallError("SO_TIMESTAMPNS", err), s.Close())

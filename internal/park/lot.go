@@ -12,20 +12,21 @@ import (
 	"github.com/aeron/aeron/internal/clock"
 )
 
-// Lot is the spots of one client. The zero value has no bell.
+// Lot holds what all the [Spot]s of one client share, chiefly the client's bell.
+// The zero value has no bell.
 //
-// One of the sleepers keeps watch: it listens to the bell for all of them. So a
-// program with one blocked call is woken by the kernel directly, on one thread,
-// at half the cost of passing the word on from another goroutine.
+// One blocked goroutine at a time, the listener, reads the bell on behalf of all.
+// In a program with one blocked call, the kernel therefore wakes that goroutine
+// directly, at half the cost of a wake-up relayed by another goroutine.
 type Lot struct {
 	// Pump, if set, is called by every waiting goroutine, every millisecond or so.
 	Pump func()
 
 	bell    *bell.Waiter
-	watch   chan struct{} // holds the right to listen, while nobody has it
-	watcher atomic.Value  // the listener's wake channel, while it needs rousing
+	watch   chan struct{} // holds a token while there is no listener; taking it makes one
+	watcher atomic.Value  // the listener's wake channel, while it is blocked on the bell
 
-	due clock.Mono // the bell's deadline, or 0; the listener's
+	due clock.Mono // the bell's deadline, or 0; only the listener uses it
 
 	mu      sync.Mutex
 	done    <-chan struct{} // of the context whose end interrupts the listener
@@ -36,24 +37,26 @@ type Lot struct {
 // Listen gives the lot its bell. hear must notify the spots that a token concerns.
 func (l *Lot) Listen(listener *bell.Listener, hear func(token int64)) {
 	l.bell = listener.Waiter(func(token int64) {
-		l.watcher.Store((chan struct{})(nil)) // it is awake: this is it
+		// This runs on the listener, so hear has no need to interrupt it.
+		l.watcher.Store((chan struct{})(nil))
 		hear(token)
 	})
 	l.watch = make(chan struct{}, 1)
 	l.watch <- struct{}{}
 }
 
-// listen keeps watch until wake has a signal, ctx ends, or it is time to look anyway.
+// listen reads the bell until wake has a signal, ctx ends, or due has passed.
 func (l *Lot) listen(ctx context.Context, wake chan struct{}, due clock.Mono) error {
 	l.follow(ctx)
 	var failure error
 	for again := true; again; {
-		// As with a spot's timer, a deadline that comes soon enough is left alone.
+		// Setting a deadline is costly, so an earlier one is kept.
 		if l.due == 0 || l.due > due {
 			l.bell.SetDeadline(due.Time())
 			l.due = due
 		}
-		// After the deadline is set, so that no interruption is overwritten unseen.
+		// An interruption sets the deadline too. Storing this only now keeps the call
+		// above from undoing one that the checks below would miss.
 		l.watcher.Store(wake)
 		select {
 		case <-wake:
@@ -83,8 +86,8 @@ func (l *Lot) rouse(wake chan struct{}) {
 
 func (l *Lot) interrupt() { l.bell.SetDeadline(time.Unix(1, 0)) }
 
-// follow has the end of ctx interrupt the listener. The arrangement is kept for
-// the next wait, which as a rule has the same context and then allocates nothing.
+// follow registers a callback that interrupts the listener when ctx ends. It stays
+// registered, because the next wait usually has the same context and then allocates nothing.
 func (l *Lot) follow(ctx context.Context) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -96,7 +99,7 @@ func (l *Lot) follow(ctx context.Context) {
 	}
 }
 
-// Close lets go of that context. The caller has closed the listener.
+// Close removes the callback from the last context. The caller must have closed the bell.
 func (l *Lot) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// A short spin first spares a busy stream the cost of sleeping. It is longer
-	// where nobody will ring, because an idle Go runtime has no timer below 1 ms.
+	// A wait spins first, which spares a busy stream the cost of sleeping. It spins longer
+	// if no wake-up will come, because an idle Go runtime has no timer below 1 ms.
 	spin       = 50 * time.Microsecond
 	spinUnrung = 200 * time.Microsecond
 	// After a spin that fails, up to this many waits go without one.
@@ -20,24 +20,25 @@ const (
 	// No attempt, with its reading of the clock, takes less time than this.
 	quickestAttempt = 20 * time.Nanosecond
 
-	// A ring that is owed can be missed: see logbuf.Waiters. Looking on for
-	// settle makes that all but impossible, and the backstop makes it harmless.
+	// A writer can overlook a waiter that has only just armed: see logbuf.Waiters. So a
+	// waiter keeps trying for settle after arming, which makes a lost wake-up very rare,
+	// and then sleeps for at most lastBackstop, which makes it only a delay.
 	settle       = 2 * time.Microsecond
 	lastBackstop = 4 * time.Second
 
-	// Where nobody rings, the period grows with the wait and with the number of
-	// such sleepers in the process, which bounds both delay and processor time.
+	// If no wake-up will come, the waiter polls. Its period grows with the wait and with
+	// the number of polling goroutines, which bounds both delay and processor time.
 	firstPoll   = time.Millisecond
 	lonePoll    = 4 * time.Millisecond
 	pollPerPeer = 100 * time.Microsecond
 	lastPoll    = 100 * time.Millisecond
 )
 
-// Backstop is how long a goroutine that is sure to be rung first sleeps before it
-// looks anyway. It is a variable so that a test can show that no ring is missed.
+// Backstop is the first timeout of a goroutine that expects a wake-up. It is a
+// variable so that a test can raise it, to show that no wake-up is lost.
 var Backstop = 40 * time.Millisecond
 
-var polling atomic.Int64 // goroutines asleep with nobody to ring them
+var polling atomic.Int64 // how many goroutines are asleep between polls
 
 // Spot is where goroutines wait for one kind of change. They take turns, so a
 // change wakes one of them, however many there are.
@@ -77,7 +78,7 @@ func (s *Spot) Wait(ctx context.Context, try, arm func() bool) error {
 		return err
 	}
 	if s.lot.Pump != nil {
-		// What it runs may wait here too, and would never get its turn.
+		// Pump runs callbacks, which may wait on this spot too. Taking turns would deadlock them.
 		own := Spot{lot: s.lot, pause: s.pause, wake: s.wake}
 		return own.wait(ctx, try, arm)
 	}

@@ -92,12 +92,13 @@ func (d *Driver) Err() error { return d.engine.Err() }
 // Shutdown ends every publication, waits until its messages have reached the
 // subscribers or remote drivers that it has, and stops the driver. If ctx ends
 // first, the driver stops all the same, and the error wraps [ErrUndelivered].
-// It also does if a remote driver fell silent before it had every message, or
-// rejoined after messages that no other receiver got.
+// It also does if any UDP publication, open or closed, has lost messages since
+// the driver started.
 // Later calls wait for the first, and return its result.
 func (d *Driver) Shutdown(ctx context.Context) error { return d.engine.Shutdown(ctx) }
 
-// Close is Shutdown with a deadline of Config.DrainTimeout.
+// Close is Shutdown with a deadline of Config.DrainTimeout. The deadline starts
+// again whenever a remote driver confirms more data, so a slow path gets it all.
 func (d *Driver) Close() error { return d.engine.Close() }
 
 // Abort stops the driver as if its process had died: nothing drains, and its files

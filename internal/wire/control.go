@@ -14,6 +14,7 @@ const (
 	errorLength         = 40
 	rttLength           = 40
 	responseSetupLength = 20
+	imageReportLength   = 24
 
 	// MaxErrorText is the longest text that an Error carries.
 	MaxErrorText = 1023
@@ -29,17 +30,24 @@ type Setup struct {
 	TermLength, MTU, TTL              int32
 	WantsResponse                     bool // the publication is the request half of a response channel
 	Group                             bool // it may have several receivers
+
+	// Extended says that the sender is this module's. It is sent as a trailer.
+	Extended bool
 }
 
 // Append encodes the frame.
 func (s Setup) Append(b []byte) []byte {
-	return begin(b, setupLength, flag(s.WantsResponse, 0x80)|flag(s.Group, 0x40), TypeSetup,
+	b = begin(b, setupLength, flag(s.WantsResponse, 0x80)|flag(s.Group, 0x40), TypeSetup,
 		s.TermOffset, s.SessionID, s.StreamID, s.InitialTermID, s.TermID, s.TermLength, s.MTU, s.TTL)
+	if s.Extended {
+		b = beginTrailer(b)
+	}
+	return b
 }
 
 // ParseSetup decodes a Setup and checks that it describes a possible log.
-func ParseSetup(b []byte) (Setup, bool) {
-	b, ok := control(b, TypeSetup, setupLength)
+func ParseSetup(datagram []byte) (Setup, bool) {
+	b, ok := control(datagram, TypeSetup, setupLength)
 	if !ok {
 		return Setup{}, false
 	}
@@ -48,6 +56,7 @@ func ParseSetup(b []byte) (Setup, bool) {
 		TermLength: i32(b, 28), MTU: i32(b, 32), TTL: i32(b, 36),
 		WantsResponse: b[5]&0x80 != 0, Group: b[5]&0x40 != 0,
 	}
+	_, s.Extended = trailer(datagram, b, 0)
 	return s, s.TermLength >= minTermLength && s.TermLength <= maxTermLength &&
 		bits.OnesCount32(uint32(s.TermLength)) == 1 &&
 		aligned(s.TermOffset) && s.TermOffset < s.TermLength && s.TermID-s.InitialTermID >= 0 &&
@@ -68,6 +77,16 @@ type Status struct {
 	GroupTag                   GroupTag
 	WantsSetup                 bool // it only asks for a Setup; position and window mean nothing
 	EndOfStream                bool // the receiver is leaving
+
+	// Image is sent as a trailer, by this module's receivers only. It is absent if its ID is 0.
+	Image ImageReport
+}
+
+// ImageReport tells a sender which part of the stream a status message vouches for.
+type ImageReport struct {
+	ID      int64 // positive, and greater for each later image of the same receiver
+	Start   int64 // the position at which the image joined the stream
+	Skipped int64 // bytes since then that an unreliable image has given up on
 }
 
 // exactMark is the upper 24 bits of the ids that ExactReceiverID makes.
@@ -93,12 +112,15 @@ func (s Status) Append(b []byte) []byte {
 	if s.GroupTag.Set {
 		b = put64(b, s.GroupTag.Value)
 	}
+	if m := s.Image; m.ID != 0 {
+		b = put64(put64(put64(beginTrailer(b), m.ID), m.Start), m.Skipped)
+	}
 	return b
 }
 
 // ParseStatus decodes a Status.
-func ParseStatus(b []byte) (Status, bool) {
-	b, ok := control(b, TypeStatus, statusLength)
+func ParseStatus(datagram []byte) (Status, bool) {
+	b, ok := control(datagram, TypeStatus, statusLength)
 	if !ok {
 		return Status{}, false
 	}
@@ -108,6 +130,12 @@ func ParseStatus(b []byte) (Status, bool) {
 	}
 	if len(b) == taggedStatusLength {
 		s.GroupTag = GroupTag{Value: i64(b, 36), Set: true}
+	}
+	if t, ok := trailer(datagram, b, imageReportLength); ok {
+		s.Image = ImageReport{ID: i64(t, 0), Start: i64(t, 8), Skipped: i64(t, 16)}
+		if s.Image.ID <= 0 || s.Image.Start < 0 || s.Image.Skipped < 0 {
+			return Status{}, false
+		}
 	}
 	return s, s.TermOffset >= 0 && s.Window >= 0
 }

@@ -99,6 +99,11 @@ func NextFrame(datagram []byte) (frame, rest []byte, span int) {
 	return datagram[:n], datagram[n:], span
 }
 
+// Continues reports whether a frame is a fragment of a message that an earlier frame began.
+func Continues(frame []byte) bool {
+	return Type(le.Uint16(frame[6:])) == TypeData && frame[5]&flagBegin == 0
+}
+
 // Stamp says where in a message a timestamp goes. The zero value is nowhere.
 type Stamp struct {
 	at int // from the start of the frame

@@ -43,11 +43,11 @@ func checkLayout[F frame](t *testing.T, f F, parse func([]byte) (F, bool), layou
 
 func TestControlFrameLayouts(t *testing.T) {
 	tag := GroupTag{Value: 9, Set: true}
-	checkLayout(t, Setup{stream, 1, 2, 64, 65536, 1408, 3, true, true}, ParseSetup,
+	checkLayout(t, Setup{stream, 1, 2, 64, 65536, 1408, 3, true, true, false}, ParseSetup,
 		"28000000 00c00500 40000000 11000000 22000000 01000000 02000000 00000100 80050000 03000000")
-	checkLayout(t, Status{stream, 2, 64, 4096, 7, GroupTag{}, true, false}, ParseStatus,
+	checkLayout(t, Status{stream, 2, 64, 4096, 7, GroupTag{}, true, false, ImageReport{}}, ParseStatus,
 		"24000000 00800300 11000000 22000000 02000000 40000000 00100000 0700000000000000")
-	checkLayout(t, Status{stream, 2, 64, 4096, 7, tag, false, true}, ParseStatus,
+	checkLayout(t, Status{stream, 2, 64, 4096, 7, tag, false, true, ImageReport{}}, ParseStatus,
 		"2c000000 00400300 11000000 22000000 02000000 40000000 00100000 0700000000000000 0900000000000000")
 	checkLayout(t, NAK{stream, 2, 64, 96}, ParseNAK, "1c000000 00000200 11000000 22000000 02000000 40000000 60000000")
 	checkLayout(t, Error{stream, 7, tag, 13, []byte("no")}, ParseError,
@@ -55,6 +55,30 @@ func TestControlFrameLayouts(t *testing.T) {
 	checkLayout(t, RTT{stream, 5, 6, 7, true}, ParseRTT,
 		"28000000 00800600 11000000 22000000 0500000000000000 0600000000000000 0700000000000000")
 	checkLayout(t, ResponseSetup{stream, 5}, ParseResponseSetup, "14000000 00000b00 11000000 22000000 05000000")
+}
+
+func checkTrailer[F frame](t *testing.T, plain, extended F, parse func([]byte) (F, bool), layout string) {
+	t.Helper()
+	want := append(plain.Append(nil), unhex(t, layout)...)
+	if got := extended.Append(nil); !bytes.Equal(got, want) {
+		t.Errorf("%T encodes as\n%x, want\n%x", plain, got, want)
+	}
+	if got, ok := parse(append(want, 1, 2, 3)); !ok || !reflect.DeepEqual(got, extended) {
+		t.Errorf("with unknown fields, decoded %+v, %v", got, ok)
+	}
+	if got, ok := parse(want[:len(want)-1]); !ok || !reflect.DeepEqual(got, plain) {
+		t.Errorf("with a short trailer, decoded %+v, %v", got, ok)
+	}
+}
+
+func TestTrailersLeaveTheFrameAsItIs(t *testing.T) {
+	checkTrailer(t, Setup{TermLength: 1 << 16, MTU: 64}, Setup{TermLength: 1 << 16, MTU: 64, Extended: true}, ParseSetup, "476f4131")
+	checkTrailer(t, Status{}, Status{Image: ImageReport{1, 2, 3}}, ParseStatus, "476f4131 0100000000000000 0200000000000000 0300000000000000")
+	for _, bad := range []ImageReport{{-1, 0, 0}, {1, -1, 0}, {1, 0, -1}} {
+		if _, ok := ParseStatus(Status{Image: bad}.Append(nil)); ok {
+			t.Errorf("%+v was accepted", bad)
+		}
+	}
 }
 
 func TestImpossibleSetupsAreRefused(t *testing.T) {
@@ -162,7 +186,8 @@ func reencodes[F frame](t *testing.T, b []byte, parse func([]byte) (F, bool)) {
 
 func FuzzParse(f *testing.F) {
 	for _, seed := range []frame{
-		Setup{TermLength: 1 << 16, MTU: 64}, Status{GroupTag: GroupTag{Set: true}}, NAK{}, Error{Text: []byte("x")}, RTT{}, ResponseSetup{},
+		Setup{TermLength: 1 << 16, MTU: 64}, Status{GroupTag: GroupTag{Set: true}}, NAK{},
+		Setup{TermLength: 1 << 16, MTU: 64, Extended: true}, Status{Image: ImageReport{ID: 1}}, Error{Text: []byte("x")}, RTT{}, ResponseSetup{},
 	} {
 		f.Add(seed.Append(nil))
 	}

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/aeron/aeron/driver/internal/agent"
 	"github.com/aeron/aeron/driver/internal/control/conductor"
@@ -128,10 +129,13 @@ func (e *Engine) build(ctx context.Context) error {
 	}
 	e.onStop(func() error {
 		workers.Stop()
+		defer e.conductor.Close()
+		var undelivered error
 		if !e.aborted {
 			rcv.Leave()
+			undelivered = e.conductor.Undelivered()
 		}
-		return errors.Join(snd.Close(), rcv.Close(), e.conductor.Close())
+		return errors.Join(snd.Close(), rcv.Close(), undelivered)
 	})
 	for slot, duty := range [...]agent.Duty{bell.Conductor: e.conductor, bell.Sender: snd, bell.Receiver: rcv} {
 		seats[slot].duties = append(seats[slot].duties, duty)
@@ -238,19 +242,23 @@ func (e *Engine) Err() error {
 }
 
 // Shutdown drains until ctx ends, and then stops the driver.
-func (e *Engine) Shutdown(ctx context.Context) error {
-	return e.stop(func() error {
-		begun, drained := e.conductor.Shutdown()
-		e.await(ctx, begun, drained)
-		return errors.Join(e.dismantle(), e.dir.Release(e.settings.DeleteDirOnShutdown))
-	})
+func (e *Engine) Shutdown(ctx context.Context) error { return e.shutdown(ctx, func() {}) }
+
+// Close is Shutdown that gives up once the drain timeout has passed without remote
+// drivers confirming more.
+func (e *Engine) Close() error {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	timeout := time.AfterFunc(e.settings.DrainTimeout, cancel)
+	defer timeout.Stop()
+	return e.shutdown(ctx, func() { timeout.Reset(e.settings.DrainTimeout) })
 }
 
-// Close is Shutdown within the drain timeout.
-func (e *Engine) Close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), e.settings.DrainTimeout)
-	defer cancel()
-	return e.Shutdown(ctx)
+func (e *Engine) shutdown(ctx context.Context, onProgress func()) error {
+	return e.stop(func() error {
+		e.drain(ctx, onProgress)
+		return errors.Join(e.dismantle(), e.dir.Release(e.settings.DeleteDirOnShutdown))
+	})
 }
 
 // Abort stops the driver as a crash would: no client is told, and its files stay.

@@ -11,7 +11,7 @@ import (
 	"github.com/aeron/aeron/internal/wire"
 )
 
-func TestShutdownReportsWhatASilentReceiverNeverGot(t *testing.T) {
+func TestShutdownReportsWhatAReceiverThatHasGoneNeverGot(t *testing.T) {
 	for _, farewell := range []bool{false, true} {
 		r := newRig(t, settings.Config{})
 		p := r.do(pub("aeron:udp?endpoint=127.0.0.1:9|interface=127.0.0.1:4000", 1))
@@ -27,10 +27,9 @@ func TestShutdownReportsWhatASilentReceiverNeverGot(t *testing.T) {
 		r.pass(6 * time.Second)
 		equal(t, "connected", log.Connected(), false)
 
-		// A subscriber that closes gives up the rest. One that is cut off has not.
 		err := r.engine.Close()
 		r.engine.err = nil // the rig expects a clean stop
-		if errors.Is(err, streams.ErrUndelivered) == farewell {
+		if !errors.Is(err, streams.ErrUndelivered) {
 			t.Errorf("with farewell=%t, Close returned %v", farewell, err)
 		}
 	}
@@ -47,13 +46,15 @@ func TestShutdownWaitsForTheSpyOfAnUnconnectedPublication(t *testing.T) {
 	socket.hear(status.Append(nil))
 	r.settle()
 	reserve(log, 64)
+	log.Mapping().Bytes().PutInt32(20, log.InitialTermID())
 	log.Mapping().Bytes().StoreInt64(0, int64(wire.TypeData)<<48|64)
-	status.EndOfStream = true
+	r.settle()
+	status.TermOffset, status.EndOfStream = 64, true
 	socket.hear(status.Append(nil))
 	r.settle()
 	equal(t, "connected", log.Connected(), false)
 
-	_, drained := r.engine.conductor.Shutdown()
+	_, drained, _ := r.engine.conductor.Shutdown()
 	done := func() bool {
 		r.pass(time.Second)
 		select {

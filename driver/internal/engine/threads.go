@@ -106,10 +106,10 @@ func (e *Engine) DoWork() (int, error) {
 	return e.threads[0].runner.Step(), nil
 }
 
-// await waits until drained is closed or ctx ends; in invoker mode it runs the
-// agents meanwhile. It ignores ctx until begun is closed, so that the conductor
-// starts the shutdown even if ctx has already ended.
-func (e *Engine) await(ctx context.Context, begun, drained <-chan struct{}) {
+// drain starts the conductor's shutdown, even if ctx has already ended, and waits
+// until that has finished or ctx ends. In invoker mode it runs the agents meanwhile.
+func (e *Engine) drain(ctx context.Context, onProgress func()) {
+	begun, drained, progress := e.conductor.Shutdown()
 	var step <-chan time.Time
 	if e.settings.ThreadingMode == settings.Invoker {
 		ticker := time.NewTicker(200 * time.Microsecond)
@@ -121,6 +121,8 @@ func (e *Engine) await(ctx context.Context, begun, drained <-chan struct{}) {
 		select {
 		case <-begun:
 			begun, expired = nil, ctx.Done()
+		case <-progress:
+			onProgress()
 		case <-drained:
 			return
 		case <-expired:

@@ -31,6 +31,9 @@ type publisher struct {
 	writer    *logbuf.Writer
 	consumers logbuf.Consumers
 	messages  []message
+	session   int32
+	start     int64      // position
+	flushed   int64      // the furthest position for which a Flush would have succeeded
 	quota     int        // messages still to be offered
 	size      func() int // of the next
 }
@@ -49,7 +52,8 @@ func (l ledger) publish(h *host, exclusive bool, channel string, destinations ..
 	p.writer = logbuf.NewWriter(logbuf.WriterConfig{
 		Log: log, Exclusive: exclusive, Counters: values, LimitID: ready.CounterID, Ringer: bell.Silent{},
 	})
-	l[ready.SessionID] = p
+	p.session, p.start = ready.SessionID, p.end()
+	p.flushed, l[p.session] = p.start, p
 	for _, d := range destinations {
 		h.reply(h.post(command.Command{Type: command.AddDestination, RegistrationID: p.id, Channel: d}))
 	}
@@ -72,6 +76,12 @@ func (p *publisher) work() (n int) {
 
 func (p *publisher) end() int64 { return p.writer.Position() }
 
+// firstFrom returns the index of the first message that starts at position or later.
+func (p *publisher) firstFrom(position int64) int {
+	i, _ := slices.BinarySearchFunc(p.messages, position, func(m message, from int64) int { return int(m.start - from) })
+	return i
+}
+
 type subscriber struct {
 	*host
 	ledger      ledger
@@ -79,6 +89,7 @@ type subscriber struct {
 	lossy       bool // reliable=false
 	pausedUntil clock.Mono
 	images      []*image
+	history     []*image // also those that have ended
 	joins       int
 	scratch     logbuf.Message
 }
@@ -87,8 +98,13 @@ type image struct {
 	id      int64
 	session int32
 	reader  *logbuf.Reader
+	joined  int64 // the position at which it started
 	from    int64 // the next message is the first that starts here or later
 	skipped bool  // a loss was reported since the last message
+
+	intact   int64 // it has given every message from joined to here
+	known    bool  // the sender has had a status message of it
+	promised int64 // since then, the sender has claimed delivery up to here
 }
 
 func (l ledger) subscribe(h *host, channel string, destinations ...string) *subscriber {
@@ -110,13 +126,15 @@ func (s *subscriber) close() {
 func (s *subscriber) onImage(e command.Event) {
 	if e.Type == command.OnAvailableImage {
 		reader := s.newReader(e)
-		s.images = append(s.images, &image{id: e.RegistrationID, session: e.SessionID, reader: reader, from: reader.Position()})
+		at := reader.Position()
+		m := &image{id: e.RegistrationID, session: e.SessionID, reader: reader, joined: at, from: at, intact: at}
+		s.images, s.history = append(s.images, m), append(s.history, m)
 		s.joins++
 		return
 	}
 	s.images = slices.DeleteFunc(s.images, func(m *image) bool {
-		if m.id == e.RegistrationID && m.reader.Ready() {
-			s.Fatalf("%s lost an image with data unread at %d", s.addr, m.reader.Position())
+		if m.id == e.RegistrationID {
+			s.checkEnd(m)
 		}
 		return m.id == e.RegistrationID
 	})
@@ -146,15 +164,31 @@ func (s *subscriber) work() (n int) {
 
 // check is the safety property: an image gives exactly what was published, in order.
 func (s *subscriber) check(m *image, got *logbuf.Message) {
-	sent := s.ledger[m.session].messages
-	i, _ := slices.BinarySearchFunc(sent, m.from, func(m message, from int64) int { return int(m.start - from) })
+	p := s.ledger[m.session]
+	sent, next := p.messages, p.firstFrom(m.from)
+	i := next
 	for m.skipped && i < len(sent) && sent[i].end < got.Position {
 		i++
 	}
 	if i == len(sent) || sent[i].end != got.Position || !bytes.Equal(sent[i].data, got.Data) {
 		s.Fatalf("%s: after %d came a wrong message of %d bytes, ending at %d", s.addr, m.from, len(got.Data), got.Position)
 	}
+	if i == next && m.intact == m.from {
+		m.intact = got.Position
+	}
 	m.from, m.skipped = got.Position, false
+}
+
+// checkEnd is the receiving half of the delivery rule. The client reports an image that ends anywhere
+// but at its end of stream, so one that ends there must have reached the last accepted message.
+func (s *subscriber) checkEnd(m *image) {
+	p, at := s.ledger[m.session], m.reader.Position()
+	switch {
+	case m.reader.Ready():
+		s.Fatalf("%s lost an image with data unread at %d", s.addr, at)
+	case at == m.reader.Log().EndOfStream() && !m.skipped && p.firstFrom(m.from) < len(p.messages):
+		s.Fatalf("%s saw a clean end at %d, without the messages after %d", s.addr, at, m.from)
+	}
 }
 
 // has reports whether the subscriber has read all that p has published.

@@ -12,15 +12,22 @@ import (
 
 // newCase returns a connected story with default options, whose messages each fill a datagram.
 func newCase(t *testing.T, shape topology, hosts int, delay time.Duration, subscription string) *story {
-	s := &story{world: newWorld(t, 1, hosts), ledger: ledger{}, topology: shape, subscribers: make([]*subscriber, hosts)}
-	s.applications, s.network.Delay = s.work, delay
+	w := newWorld(t, 1, hosts, quickSettings())
+	w.network.Delay = delay
+	return connect(w, shape, "|term-length=1m", subscription)
+}
+
+// connect publishes on the first host, and subscribes on each of the others.
+func connect(w *world, shape topology, options, subscription string) *story {
+	s := &story{world: w, ledger: ledger{}, topology: shape, subscribers: make([]*subscriber, len(w.hosts))}
+	s.applications = s.work
 	for i, h := range s.hosts[1:] {
 		s.subscribers[i+1] = s.ledger.subscribe(h, subscription)
 	}
-	s.publisher = s.ledger.publish(s.hosts[0], true, s.channel()+"|term-length=1m")
+	s.publisher = s.ledger.publish(s.hosts[0], true, s.channel()+options)
 	s.publisher.size = s.publisher.writer.MaxPayload
 	s.catchUp()
-	s.run(4*delay + time.Millisecond)
+	s.run(4*s.network.Delay + time.Millisecond)
 	return s
 }
 

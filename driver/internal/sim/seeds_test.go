@@ -13,7 +13,7 @@ import (
 
 	"github.com/aeron/aeron/driver/internal/network/simnet"
 	"github.com/aeron/aeron/internal/clock"
-	"github.com/aeron/aeron/internal/command"
+	"github.com/aeron/aeron/internal/testkit/linkmodel"
 )
 
 var (
@@ -66,34 +66,41 @@ type story struct {
 	subscribers []*subscriber // by host; on the first, a spy or nil
 	cutUntil    map[netip.Addr]clock.Mono
 
-	// whole says that nothing has happened which entitles a subscriber to miss data.
-	whole bool
+	formerImages []*image // of the remote subscribers that have gone
+
+	disasters      bool // this run may have them
+	lossless       bool // nothing has happened that excuses a loss
+	farewellUnsure bool // a subscriber has closed, and its driver's farewell may not have arrived
 }
 
 func pick[T any](w *world, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
 
 // play runs the story of a seed, and returns a digest of its packets.
 func play(t *testing.T, seed uint64) (digest uint32) {
-	s := &story{ledger: ledger{}, topology: topology(seed % uint64(topologies)), whole: true, cutUntil: map[netip.Addr]clock.Mono{}}
+	s := &story{ledger: ledger{}, topology: topology(seed % uint64(topologies)), lossless: true, cutUntil: map[netip.Addr]clock.Mono{}}
 	hosts := 2
 	if s.topology != unicast {
 		hosts += int(seed / uint64(topologies) % 3)
 	}
-	s.world = newWorld(t, seed, hosts)
+	s.world = newWorld(t, seed, hosts, quickSettings())
 	s.applications = s.work
 	s.network.Drop = func(p simnet.Packet) bool {
 		digest = crc32.Update(digest+uint32(s.now()), crc32.IEEETable, p.Data[:min(len(p.Data), 32)])
 		return s.now() < max(s.cutUntil[p.From.Addr()], s.cutUntil[p.To.Addr()])
 	}
+	s.hosts[0].onDatagram = s.noteStatus
 	s.begin()
 	s.suffer()
-	s.heal()
+	if s.rand.IntN(2) == 0 {
+		s.heal()
+	}
 	s.end()
 	return digest
 }
 
 func (s *story) work() (n int) {
 	if s.publisher != nil {
+		s.noteFlush(s.publisher)
 		n += s.publisher.work()
 	}
 	for _, sub := range s.subscribers {
@@ -152,7 +159,7 @@ func (s *story) subscribe(i int) {
 		!lossy, s.rand.IntN(4) == 0, pick(s.world, "static", "static", "cubic"), pick(s.world, "8k", "20k", "64k", "64k"))
 	s.Log(h.addr, "subscribes to", channel)
 	sub := s.ledger.subscribe(h, channel, destinations...)
-	sub.lossy, s.subscribers[i] = lossy, sub
+	sub.lossy, s.subscribers[i], s.lossless = lossy, sub, s.lossless && !lossy
 }
 
 func (s *story) begin() {
@@ -161,17 +168,24 @@ func (s *story) begin() {
 		pick(s.world, "64k", "64k", "64k", "128k"), pick(s.world, 64, 256, 1408, 1408, 4096), s.rand.IntN(4) == 0,
 		initial, initial+s.rand.Int32N(3), 32*s.rand.IntN(2049))
 	if s.topology != unicast && s.rand.IntN(4) == 0 {
-		s.options, s.whole = s.options+"|fc=max", false
+		s.options, s.lossless = s.options+"|fc=max", false
 	}
 	s.Log("publishing to", s.channel()+s.options)
 	s.network.Delay = pick(s.world, 0, 100*time.Microsecond, 2*time.Millisecond, 20*time.Millisecond)
+	for _, h := range s.hosts[1:] {
+		if s.rand.IntN(3) == 0 {
+			link := linkmodel.Config{Rate: pick[int64](s.world, 2, 10, 100) * linkmodel.Mbit, Queue: pick(s.world, 5<<10, 16<<10, 32<<10)}
+			s.Logf("link to %s: %+v", h.addr, link)
+			s.network.Shape(s.hosts[0].addr, h.addr, link)
+		}
+	}
 	s.subscribers = make([]*subscriber, len(s.hosts))
 	for i := pick(s.world, 0, 1, 1); i < len(s.hosts); i++ {
 		s.subscribe(i)
 	}
 	s.publish()
 	s.await("all have joined", func() bool { return s.everyone(func(sub *subscriber) bool { return sub.has(s.publisher) }) })
-	s.run(4*s.network.Delay + time.Millisecond) // until the sender has heard from all
+	s.run(4*s.network.Delay + 5*time.Millisecond) // until the sender has heard from all
 }
 
 // suffer publishes in bursts while things go wrong.
@@ -182,7 +196,7 @@ func (s *story) suffer() {
 		Delay: s.network.Delay, Jitter: pick(s.world, 100*time.Microsecond, 5*time.Millisecond, 50*time.Millisecond),
 	}
 	s.Logf("faults: %+v", s.network.Faults)
-	disasters := s.rand.IntN(2) == 0
+	s.disasters = s.rand.IntN(2) == 0
 	for range 4 + s.rand.IntN(8) {
 		s.publisher.quota += s.rand.IntN(pick(s.world, 3, 30, 100))
 		i := s.rand.IntN(len(s.hosts))
@@ -191,24 +205,33 @@ func (s *story) suffer() {
 			s.cutUntil[s.hosts[i].addr] = s.now().Add(span / 2)
 		case event == 1 && s.subscribers[i] != nil:
 			s.subscribers[i].pausedUntil = s.now().Add(pick(s.world, span, 32*span))
-		case event == 2 && disasters:
+		case event == 2 && s.disasters:
 			s.disaster(i)
 		}
 		s.run(time.Duration(s.rand.Int64N(int64(pick(s.world, time.Millisecond, 50*time.Millisecond)))))
 	}
 }
 
+// disaster cuts a host off, or restarts its driver, or closes its subscriber.
 func (s *story) disaster(i int) {
 	h, sub := s.hosts[i], s.subscribers[i]
-	s.whole = false
-	switch s.rand.IntN(3) {
-	case 0:
+	kind := s.rand.IntN(4)
+	s.lossless = false
+	switch {
+	case kind <= 1:
 		s.Log(h.addr, "is cut off")
-		s.cutUntil[h.addr] = s.now().Add(time.Duration(s.rand.Int64N(int64(2 * silence))))
+		s.cutUntil[h.addr], s.farewellUnsure = s.now().Add(time.Duration(s.rand.Int64N(int64(2*silence)))), true
+		if s.publisher != nil {
+			s.publisher.quota += pick(s.world, 0, 10, 300) // enough, at times, to leave a member beyond repair
+		}
 		s.run(s.cutUntil[h.addr].Sub(s.now()))
 		return
-	case 1:
+	case kind == 2 && (i > 0 || s.publisher != nil):
 		s.Log(h.addr, "restarts")
+		if sub != nil { // the sender cannot know what a dead subscriber had yet to read
+			sub.pausedUntil = 0
+			sub.work()
+		}
 		h.kill()
 		h.start()
 		s.subscribers[i] = nil
@@ -216,12 +239,18 @@ func (s *story) disaster(i int) {
 			s.publisher = nil
 			s.publish()
 		}
-	case 2:
-		if sub != nil {
-			sub.close()
-		}
+	case sub != nil:
+		s.Log(h.addr, "closes its subscription")
+		// A publication that has closed may have gone before its subscribers finish reading.
+		faulty := s.network.Loss > 0 || s.network.ShortSend > 0 || len(s.cutUntil) > 0
+		s.farewellUnsure = s.farewellUnsure || faulty || s.publisher == nil
+		sub.close()
+		s.subscribers[i] = nil
 	}
-	if sub != nil {
+	if sub != nil && i > 0 {
+		s.formerImages = append(s.formerImages, sub.history...)
+	}
+	if sub != nil && s.rand.IntN(4) > 0 {
 		s.subscribe(i)
 	}
 }
@@ -229,39 +258,56 @@ func (s *story) disaster(i int) {
 // heal is the liveness property: on a sound network everybody catches up.
 func (s *story) heal() {
 	s.network.Faults = simnet.Faults{Delay: s.network.Delay}
+	if !s.anyRemote() {
+		s.subscribe(1)
+	}
 	p := s.publisher
 	s.await("all is delivered", func() bool {
 		return p.quota == 0 && p.consumers.Delivered() == p.end() && s.everyone(func(sub *subscriber) bool { return sub.has(p) })
 	})
-	if s.whole && !s.everyone(func(sub *subscriber) bool { return sub.joins == 1 }) {
+	if s.lossless && !s.everyone(func(sub *subscriber) bool { return sub.joins == 1 }) {
 		s.Fatal("a subscriber had to join again, though nobody was away for long")
 	}
-	if missed := p.writer.Log().Missed(); s.whole && missed > 0 {
+	if missed := p.writer.Log().Missed(); s.lossless && missed > 0 {
 		s.Fatalf("%d bytes count as missed, though nobody was away for long", missed)
 	}
 }
 
-// end closes the publication with data still to send, and then the rest.
+func (s *story) anyRemote() bool {
+	return slices.ContainsFunc(s.subscribers[1:], func(sub *subscriber) bool { return sub != nil })
+}
+
+// end closes the publication without a flush, just after a last burst, and checks the delivery rule.
+// Then it closes the rest, and checks that all is freed.
 func (s *story) end() {
 	p := s.publisher
-	s.run(4*s.network.Delay + 2*simSettings().StatusMessageTimeout)
-	p.quota = 3
-	s.await("the last messages are accepted", func() bool { return p.quota == 0 })
-	last := map[*subscriber]*image{}
-	for _, sub := range s.subscribers {
-		if sub != nil && s.whole {
-			last[sub] = sub.images[0]
+	p.quota = pick(s.world, 0, 3, 100)
+	p.work()
+	s.Logf("closing with %d bytes undelivered", p.end()-p.consumers.Delivered())
+	s.sendAndClose(0)
+	if s.network.Loss > 0 {
+		s.lossless = false // a short linger can run out between two repairs
+	}
+	if s.disasters && s.rand.IntN(3) == 0 {
+		s.disaster(1 + s.rand.IntN(len(s.hosts)-1))
+	}
+	healAt := s.now().Add(silence)
+	s.await("the stream ends", func() bool {
+		if s.now() >= healAt {
+			s.network.Faults = simnet.Faults{Delay: s.network.Delay}
+		}
+		return p.clean() && s.everyone(func(sub *subscriber) bool { return len(sub.images) == 0 })
+	})
+	if spy := s.subscribers[0]; spy != nil {
+		spy.close()
+	}
+	for _, sub := range s.subscribers[1:] {
+		if sub != nil && s.lossless && sub.history[0].reader.Log().EndOfStream() != p.end() {
+			s.Fatalf("%s did not see the end of the stream at %d", sub.addr, p.end())
 		}
 	}
-	s.publisher = nil
-	p.reply(p.post(command.Command{Type: command.RemovePublication, RegistrationID: p.id}))
-	s.await("the images end", func() bool { return s.everyone(func(sub *subscriber) bool { return len(sub.images) == 0 }) })
-	for sub, m := range last {
-		if m.from != p.end() && !sub.lossy || m.reader.Log().EndOfStream() != p.end() {
-			s.Fatalf("%s read to %d of %d, and saw the end at %d", sub.addr, m.from, p.end(), m.reader.Log().EndOfStream())
-		}
-	}
-	for _, sub := range s.subscribers {
+	s.judge(p)
+	for _, sub := range s.subscribers[1:] {
 		if sub != nil {
 			sub.close()
 		}

@@ -1,17 +1,21 @@
 package sim
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/aeron/aeron/driver/internal/engine"
 	"github.com/aeron/aeron/driver/internal/network/simnet"
+	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/broadcast"
 	"github.com/aeron/aeron/internal/clock"
@@ -35,18 +39,27 @@ const (
 	maxStep = 20 * time.Millisecond
 )
 
-var simSettings = sync.OnceValue(func() *settings.Resolved {
-	s := must(settings.Resolve(settings.Config{
-		ThreadingMode: settings.Invoker, TimerInterval: 50 * time.Millisecond, StatusMessageTimeout: 50 * time.Millisecond,
+// quickSettings have short timeouts and small windows, and defaultSettings those that users get.
+var (
+	quickSettings = resolveOnce(settings.Config{
+		TimerInterval: 50 * time.Millisecond, StatusMessageTimeout: 50 * time.Millisecond,
 		ImageLivenessTimeout: silence, ConnectionTimeout: silence, FlowControlReceiverTimeout: silence,
-		PublicationLinger: silence / 4, ClientLivenessTimeout: time.Hour, UnblockTimeout: 2 * time.Hour,
-		SkipStorageChecks: true, SocketRcvBuf: settings.Zero, SocketSndBuf: settings.Zero, ReceiverWindow: 64 << 10,
-	}))
-	// These are below what users may set, and make a driver cheap to start.
-	s.CommandBufferLength, s.BroadcastBufferLength = 8<<10+768, 64<<10+128
-	s.CountersBufferLength, s.ErrorBufferLength, s.LossReportLength = 32<<10, 4<<10, 4<<10
-	return s
-})
+		PublicationLinger: silence / 4, ReceiverWindow: 64 << 10,
+	})
+	defaultSettings = resolveOnce(settings.Config{})
+)
+
+func resolveOnce(c settings.Config) func() *settings.Resolved {
+	return sync.OnceValue(func() *settings.Resolved {
+		c.ThreadingMode, c.ClientLivenessTimeout, c.UnblockTimeout = settings.Invoker, time.Hour, 2*time.Hour
+		c.SkipStorageChecks, c.SocketRcvBuf, c.SocketSndBuf = true, settings.Zero, settings.Zero
+		s := must(settings.Resolve(c))
+		// These are below what users may set, and make a driver cheap to start.
+		s.CommandBufferLength, s.BroadcastBufferLength = 8<<10+768, 64<<10+128
+		s.CountersBufferLength, s.ErrorBufferLength, s.LossReportLength = 32<<10, 4<<10, 4<<10
+		return s
+	})
+}
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -58,18 +71,19 @@ func must[T any](v T, err error) T {
 // world is some hosts, the network between them, and the time.
 type world struct {
 	*testing.T
-	rand    *rand.Rand
-	clock   clock.Fake
-	network *simnet.Network
-	hosts   []*host
-	dir     string
-	step    time.Duration
+	settings *settings.Resolved
+	rand     *rand.Rand
+	clock    clock.Fake
+	network  *simnet.Network
+	hosts    []*host
+	dir      string
+	step     time.Duration
 
 	applications func() int // runs in every step, and reports its work
 }
 
-func newWorld(t *testing.T, seed uint64, hosts int) *world {
-	w := &world{T: t, rand: rand.New(rand.NewPCG(seed, 0)), step: minStep, applications: func() int { return 0 }}
+func newWorld(t *testing.T, seed uint64, hosts int, s *settings.Resolved) *world {
+	w := &world{T: t, settings: s, rand: rand.New(rand.NewPCG(seed, 0)), step: minStep, applications: func() int { return 0 }}
 	w.network = simnet.New(&w.clock, w.rand)
 	w.dir = must(os.MkdirTemp(filepath.Dir(cnc.DefaultDir()), "aeron-sim-"))
 	t.Cleanup(func() {
@@ -115,7 +129,7 @@ func (w *world) await(what string, done func() bool) {
 			for _, h := range w.hosts {
 				w.Log(h.describe())
 			}
-			w.Fatalf("waited in vain until %s", what)
+			w.Fatalf("timed out waiting until %s", what)
 		}
 	}
 }
@@ -124,20 +138,51 @@ func (w *world) await(what string, done func() bool) {
 // real one keeps goroutines and real timers.
 type host struct {
 	*world
-	addr     netip.Addr
-	engine   *engine.Engine
-	file     *cnc.File
-	events   *broadcast.Receiver
-	clientID int64
-	replies  map[int64]command.Event
-	onImage  map[int64]func(command.Event) // by subscription
-	mappings []*shm.Mapping
+	addr       netip.Addr
+	engine     *engine.Engine
+	file       *cnc.File
+	events     *broadcast.Receiver
+	clientID   int64
+	replies    map[int64]command.Event
+	onImage    map[int64]func(command.Event) // by subscription
+	mappings   []*shm.Mapping
+	onDatagram func(udp.Datagram) // if not nil, sees all that the driver receives
+	logged     strings.Builder
+}
+
+// tap shows a host the datagrams that its driver receives.
+type tap struct {
+	udp.Network
+	host *host
+}
+
+func (t tap) Open(o udp.Options) (udp.Socket, error) {
+	s, err := t.Network.Open(o)
+	return tappedSocket{s, t.host}, err
+}
+
+type tappedSocket struct {
+	udp.Socket
+	host *host
+}
+
+func (s tappedSocket) Receive(b *udp.Batch) []udp.Datagram {
+	datagrams := s.Socket.Receive(b)
+	if see := s.host.onDatagram; see != nil {
+		for _, d := range datagrams {
+			see(d)
+		}
+	}
+	return datagrams
 }
 
 func (h *host) start() {
 	dir := must(os.MkdirTemp(h.dir, "driver-"))
-	h.engine = must(engine.Start(h.Context(), dir, simSettings(), engine.World{
-		Clock: &h.clock, Network: h.network.Host(h.addr), Seed: h.rand.Uint64(), Inline: true,
+	s := *h.settings
+	h.logged.Reset()
+	s.Logger = slog.New(slog.NewTextHandler(&h.logged, nil))
+	h.engine = must(engine.Start(h.Context(), dir, &s, engine.World{
+		Clock: &h.clock, Network: tap{h.network.Host(h.addr), h}, Seed: h.rand.Uint64(), Inline: true,
 	}))
 	h.file = must(cnc.Open(dir, true))
 	h.events, h.clientID = must(broadcast.NewReceiver(h.file.ToClients)), h.file.ToDriver.NextCorrelationID()
@@ -146,20 +191,35 @@ func (h *host) start() {
 }
 
 func (h *host) kill() {
+	if err := h.engine.Abort(); err != nil {
+		h.Error(err)
+	}
+	h.release()
+}
+
+// release checks what a driver that has stopped left behind, and unmaps it.
+func (h *host) release() {
 	if entries := must(errlog.Read(h.file.ErrorLog)); len(entries) > 0 {
 		h.Errorf("%s logged %+v", h.addr, entries)
 	}
 	if n := h.count(counters.InvalidPackets); n > 0 {
 		h.Errorf("%s got %d invalid packets", h.addr, n)
 	}
-	if err := h.engine.Abort(); err != nil {
-		h.Error(err)
-	}
 	for _, m := range h.mappings {
 		if err := m.Unmap(); err != nil {
 			h.Error(err)
 		}
 	}
+}
+
+// shutdown stops the driver without a wait, starts another, and returns what the first reported.
+func (h *host) shutdown() error {
+	ctx, cancel := context.WithCancel(h.Context())
+	cancel()
+	err := h.engine.Shutdown(ctx)
+	h.release()
+	h.start()
+	return err
 }
 
 func (h *host) count(id counters.SystemID) int64 {

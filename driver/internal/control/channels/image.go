@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/aeron/aeron/driver/internal/control/params"
 	"github.com/aeron/aeron/driver/internal/control/resource"
 	"github.com/aeron/aeron/driver/internal/control/streams"
 	"github.com/aeron/aeron/driver/internal/control/task"
@@ -63,6 +64,21 @@ func (r *Registry) addImage(e *receiveEndpoint, w receiver.ImageWanted) {
 	})
 }
 
+// upstreamGroupWindow is upstream's default window. Under fc=min and fc=tagged, upstream's
+// sender never waits for a newcomer whose window is less than half of the group's.
+const upstreamGroupWindow = 128 << 10
+
+// imageWindow returns the window of a new image. By default it is small enough, in a group that
+// upstream sends to, for upstream's receivers to join that group later.
+func (e *receiveEndpoint) imageWindow(w receiver.ImageWanted) int32 {
+	// Older senders do not mark a group's setups.
+	group := w.Setup.Group || w.Multicast || !e.params.Control.IsZero() && e.params.Mode != params.ModeResponse
+	if group && !w.Setup.Extended && e.params.WindowIsDefault() {
+		return min(e.window(w.Setup), upstreamGroupWindow)
+	}
+	return e.window(w.Setup)
+}
+
 // imageLogParams describes the log of an image whose first subscription is sub.
 func (e *receiveEndpoint) imageLogParams(id int64, w receiver.ImageWanted, sub *streams.Subscription) logbuf.Params {
 	setup, own, a := w.Setup, e.params, sub.Params
@@ -70,7 +86,7 @@ func (e *receiveEndpoint) imageLogParams(id int64, w receiver.ImageWanted, sub *
 		Kind: logbuf.KindImage, RegistrationID: id, SessionID: setup.SessionID, StreamID: setup.StreamID,
 		InitialTermID: setup.InitialTermID, TermLength: int(setup.TermLength), MTU: int(setup.MTU),
 		Position: logbuf.NewGeometry(setup.InitialTermID, int(setup.TermLength)).Position(setup.TermID, setup.TermOffset),
-		Sparse:   a.Sparse, ReceiverWindow: int(e.window(setup)),
+		Sparse:   a.Sparse, ReceiverWindow: int(e.imageWindow(w)),
 		SendBuffer: logbuf.SocketBuffer{Configured: own.SndBuf}, ReceiveBuffer: logbuf.SocketBuffer{Configured: own.RcvBuf},
 		UntetheredWindowLimit: own.Untethered.WindowLimit, UntetheredLinger: own.Untethered.Linger, UntetheredResting: own.Untethered.Resting,
 		Group:    a.Group == "true" || a.Group == "infer" && (w.Multicast || setup.Group),

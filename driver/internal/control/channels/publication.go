@@ -82,7 +82,6 @@ func (e *sendEndpoint) senderConfig(p *streams.Publication) (netpub.Config, erro
 	fc := a.FlowControl(e.group())
 	config := netpub.Config{
 		ID: p.ID, Stream: wire.Stream{SessionID: stream.SessionID, StreamID: stream.StreamID}, Log: p.Log.Log, Flow: p.Flow,
-		CutOff: &p.CutOff,
 		Counters: netpub.Counters{
 			PublisherPosition: p.Position, PublisherLimit: p.Limit,
 			SenderPosition: add(counters.TypeSenderPosition, p.Start), SenderLimit: add(counters.TypeSenderLimit, p.Start),
@@ -122,11 +121,11 @@ func (e *sendEndpoint) OnPublicationEnded(p *streams.Publication, revoked bool) 
 }
 
 // finishPublication releases a publication that the sender has stopped using.
-func (r *Registry) finishPublication(p *streams.Publication) {
+func (r *Registry) finishPublication(p *streams.Publication, gaveUp bool) {
 	e := r.sendEndpoints.byScope[p.Scope()]
 	e.publications.Remove(p)
 	e.release()
-	p.SenderDone()
+	p.SenderDone(gaveUp)
 }
 
 // rejectionEvent turns a receiver's error frame into the event for the publishers.

@@ -85,8 +85,10 @@ func (r *Registry) OnSenderEvent(event sender.Event) {
 		r.sendEndpoints.byID[e.Endpoint].resolveAgain(e.Destination)
 	case sender.Drained:
 		publication(e.ID).SenderDrained()
+	case sender.Settled:
+		publication(e.ID).SenderSettled()
 	case sender.Done:
-		r.finishPublication(publication(e.ID))
+		r.finishPublication(publication(e.ID), e.GaveUp)
 	case sender.Rejected:
 		publication(e.ID).Fail(rejectionEvent(e))
 	case sender.ResponseSetup:

@@ -93,8 +93,10 @@ type Conductor struct {
 	tickedAt  clock.Mono
 	foreignAt clock.Mono // when a client without a bell last sent a command
 
-	closing bool
-	drained chan struct{} // nil unless a shutdown waits
+	closing     bool
+	drained     chan struct{} // nil unless a shutdown waits
+	progress    chan struct{}
+	unconfirmed int64 // bytes that the shutdown was last waiting for
 }
 
 // cycleClock gives the registries the time at which the current cycle began.
@@ -161,24 +163,27 @@ func (c *Conductor) OnUnlinked(p link.Peer) {
 
 // Shutdown refuses further adds and ends every publication. The first channel is
 // closed when it has done so, and the second when nothing is left that could
-// still be delivered. Call it only once.
-func (c *Conductor) Shutdown() (begun, drained <-chan struct{}) {
-	b, d := make(chan struct{}), make(chan struct{})
+// still be delivered. The third is signalled when remote drivers confirm more.
+// Call it only once.
+func (c *Conductor) Shutdown() (begun, drained, progress <-chan struct{}) {
+	b, d, p := make(chan struct{}), make(chan struct{}), make(chan struct{}, 1)
 	c.inbox.Push(func() {
-		c.closing, c.drained = true, d
+		c.closing, c.drained, c.progress = true, d, p
 		c.streams.Shutdown()
 		close(b)
 	})
-	return b, d
+	return b, d, p
 }
 
+// Undelivered reports the messages that a Shutdown leaves behind. Call it once the
+// agents have stopped, and before Close.
+func (c *Conductor) Undelivered() error { return c.streams.Undelivered() }
+
 // Close lets go of all that the conductor holds, once the agents and workers
-// have stopped. It reports what a Shutdown had not delivered.
-func (c *Conductor) Close() error {
-	err := c.streams.Undelivered()
+// have stopped.
+func (c *Conductor) Close() {
 	c.channels.Close()
 	c.streams.Unmap()
-	return err
 }
 
 // DoWork implements agent.Duty.
@@ -204,11 +209,26 @@ func (c *Conductor) DoWork(now clock.Now) int {
 	if now.Mono >= c.tickAt() {
 		c.tick()
 	}
-	if c.drained != nil && c.streams.Drained() {
-		close(c.drained)
-		c.drained = nil
+	if c.drained != nil {
+		c.followShutdown()
 	}
 	return work + c.clients.Flush()
+}
+
+func (c *Conductor) followShutdown() {
+	if c.streams.Drained() {
+		close(c.drained)
+		c.drained = nil
+		return
+	}
+	unconfirmed := c.streams.Unconfirmed()
+	if unconfirmed < c.unconfirmed {
+		select {
+		case c.progress <- struct{}{}:
+		default:
+		}
+	}
+	c.unconfirmed = unconfirmed
 }
 
 func (c *Conductor) readCommands() {

@@ -63,13 +63,14 @@ func (sub *Subscription) read(r *reader) error {
 
 	window, _ := number(r, "rcv-wnd", 0)
 	sub.Window, sub.hasWindow = cmp.Or(window, s.ReceiverWindow), window != 0
-	if sub.windowFitsBuffer() && sub.HasRcvBuf {
+	if sub.WindowIsDefault() && sub.HasRcvBuf {
 		sub.Window = sub.RcvBuf
 	}
 	return r.err
 }
 
-func (sub *Subscription) windowFitsBuffer() bool {
+// WindowIsDefault reports whether neither the channel nor the settings chose the window.
+func (sub *Subscription) WindowIsDefault() bool {
 	return !sub.hasWindow && sub.settings.WindowFitsBuffer
 }
 
@@ -78,7 +79,7 @@ func (sub *Subscription) windowFitsBuffer() bool {
 // it. A window that nobody chose shrinks to fit.
 func (sub *Subscription) CheckReceiveBuffer(rcvBuf int) error {
 	rcvBuf = cmp.Or(rcvBuf, sub.settings.SystemRcvBuf)
-	if sub.windowFitsBuffer() {
+	if sub.WindowIsDefault() {
 		sub.Window = min(sub.Window, rcvBuf)
 	}
 	if sub.Window > rcvBuf {

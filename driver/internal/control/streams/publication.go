@@ -3,7 +3,6 @@ package streams
 import (
 	"math"
 	"strconv"
-	"sync/atomic"
 
 	"github.com/aeron/aeron/driver/internal/control/clients"
 	"github.com/aeron/aeron/driver/internal/control/params"
@@ -31,11 +30,10 @@ type Publication struct {
 	session           session
 	publishers        orderedset.Set[*publisher]
 	foreignPublishers int
-	failures          int  // how often Fail was called
-	owedSubscribers   bool // it had a subscriber when the driver began to shut down
-	owedSpies         bool // it had only spies then
+	failures          int // how often Fail was called
 
 	// The next fields are for IPC only.
+	owed          bool       // it had a subscriber when the driver began to shut down
 	lead          int64      // the furthest that any subscriber has read
 	flowingAt     clock.Mono // when the log last did not look blocked
 	rejectedUntil clock.Mono // when subscribers may rejoin after a rejection; 0 otherwise
@@ -43,10 +41,8 @@ type Publication struct {
 
 	// The remaining fields are for UDP only.
 	SenderPosition counters.Counter
-	// CutOff is set by the sender while the publication is unconnected because its
-	// receivers fell silent. They may still be waiting for data.
-	CutOff   atomic.Bool
-	endpoint SendEndpoint // nil once the sender has stopped using the log
+	settled        bool         // the sender has nobody left to wait for
+	endpoint       SendEndpoint // nil once the sender has stopped using the log
 }
 
 // publisher is one add of a publication by one client.
@@ -207,9 +203,7 @@ func (p *Publication) inUse() bool { return p.publishers.Len() > 0 || p.endpoint
 
 func (p *Publication) unregister() {
 	r := p.registry
-	if err := p.shortfall(); err != nil {
-		r.undelivered = append(r.undelivered, err)
-	}
+	r.undelivered.add(p.shortfall())
 	p.releaseSession()
 	r.publications.Remove(p)
 	r.awaited.Remove(p)

@@ -55,7 +55,7 @@ type Registry struct {
 	tagged       map[tagKey]*Publication
 
 	awaited     orderedset.Set[*Publication] // those that a shutdown still waits for
-	undelivered []error                      // of the publications freed during a shutdown
+	undelivered shortfalls                   // of the publications that have been freed
 }
 
 // NewRegistry returns an empty registry.

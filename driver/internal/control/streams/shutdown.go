@@ -3,10 +3,9 @@ package streams
 import (
 	"errors"
 	"fmt"
-	"math"
+	"slices"
 
 	"github.com/aeron/aeron/driver/internal/control/clients"
-	"github.com/aeron/aeron/internal/logbuf"
 )
 
 // ErrUndelivered is wrapped by the error of a shutdown that left messages behind.
@@ -15,14 +14,27 @@ var ErrUndelivered = errors.New("messages were not delivered")
 // maxShortfalls is the most streams that such an error lists.
 const maxShortfalls = 10
 
+// shortfalls describes the first few publications that lost messages, and counts the rest.
+type shortfalls struct {
+	listed []error
+	more   int
+}
+
+func (s *shortfalls) add(err error) {
+	switch {
+	case err == nil:
+	case len(s.listed) < maxShortfalls:
+		s.listed = append(slices.Clip(s.listed), err) // a copy of s stays as it is
+	default:
+		s.more++
+	}
+}
+
 // Shutdown ends every publication, so that the messages it has accepted drain.
 func (r *Registry) Shutdown() {
 	for p := range r.publications.Backward() {
-		if !p.Log.Revoked() {
-			p.owedSubscribers = p.Log.Connected() || p.CutOff.Load()
-			p.owedSpies = !p.owedSubscribers && p.unreadBySpies() > 0
-		}
-		if p.owedSubscribers || p.owedSpies {
+		p.owed = p.Params.IPC && p.Log.Connected()
+		if !p.Log.Revoked() && (p.owed || !p.Params.IPC) {
 			r.awaited.Add(p)
 		}
 		p.end(clients.Closed)
@@ -32,7 +44,7 @@ func (r *Registry) Shutdown() {
 // Drained reports whether Shutdown has nothing left to wait for.
 func (r *Registry) Drained() bool {
 	for p := range r.awaited.Backward() {
-		if p.owedSubscribers && !p.deliveryOver() || p.owedSpies && p.unreadBySpies() > 0 {
+		if !p.deliveryOver() {
 			return false
 		}
 		r.awaited.Remove(p)
@@ -40,52 +52,43 @@ func (r *Registry) Drained() bool {
 	return true
 }
 
-// Undelivered returns an error that lists what has not arrived since Shutdown,
-// or nil.
-func (r *Registry) Undelivered() error {
-	lost := r.undelivered
-	for p := range r.publications.All() {
-		if err := p.shortfall(); err != nil {
-			lost = append(lost, err)
+// Unconfirmed returns how many bytes Shutdown is still waiting for remote drivers to confirm.
+func (r *Registry) Unconfirmed() (bytes int64) {
+	for p := range r.awaited.All() {
+		if !p.Params.IPC {
+			bytes += p.missing()
 		}
 	}
+	return bytes
+}
+
+// Undelivered returns an error that lists what UDP publications have lost since the
+// driver started, and what has not arrived since Shutdown. It is nil if there is nothing.
+func (r *Registry) Undelivered() error {
+	all := r.undelivered
+	for p := range r.publications.All() {
+		all.add(p.shortfall())
+	}
+	lost := all.listed
 	if len(lost) == 0 {
 		return nil
 	}
-	if more := len(lost) - maxShortfalls; more > 0 {
-		lost = append(lost[:maxShortfalls:maxShortfalls], fmt.Errorf("and more on %d other streams", more))
+	if all.more > 0 {
+		lost = append(slices.Clip(lost), fmt.Errorf("and more on %d other streams", all.more))
 	}
 	return fmt.Errorf("%w: %w", ErrUndelivered, errors.Join(lost...))
 }
 
 // deliveryOver reports whether a publication that has ended has delivered all that it can.
 func (p *Publication) deliveryOver() bool {
-	switch {
-	case p.Params.IPC:
+	if p.Params.IPC {
 		return p.finishDraining() || p.missing() == 0
-	case p.endpoint == nil:
-		return true
-	case p.phase == lingering:
-		return !p.Log.Connected() || p.missing() == 0
 	}
-	// A spy that has stopped before the last padding keeps the sender from lingering.
-	return p.readers.holding > 0 && p.Log.EndOfStream() != logbuf.NoEndOfStream && p.missing() == 0
+	return p.settled
 }
 
 // missing returns how many bytes the slowest consumer has yet to get.
 func (p *Publication) missing() int64 { return p.bytesAfter(p.Flow.Delivered()) }
-
-// unreadBySpies returns how many bytes the slowest spy has yet to read.
-func (p *Publication) unreadBySpies() int64 {
-	if p.Params.IPC || p.readers.holding == 0 {
-		return 0
-	}
-	slowest := int64(math.MaxInt64)
-	for _, spy := range p.readers.positions() {
-		slowest = min(slowest, spy.Get())
-	}
-	return p.bytesAfter(slowest)
-}
 
 // bytesAfter returns how much was written after position. Padding after the last
 // message does not count, since a subscriber has no reason to poll for it.
@@ -94,15 +97,13 @@ func (p *Publication) bytesAfter(position int64) int64 {
 	return max(0, end-p.Log.PastPadding(position, end))
 }
 
-// shortfall describes what a shutdown has not delivered of the publication.
+// shortfall describes what the publication has not delivered, or returns nil. A UDP
+// publication accepts messages only while it has a receiver, so it owes them all.
 func (p *Publication) shortfall() error {
-	var missing int64
-	if p.owedSubscribers {
-		missing = p.missing() + p.Log.Missed()
-	} else if p.owedSpies {
-		missing = p.unreadBySpies()
+	if p.Log.Revoked() || p.Params.IPC && !p.owed {
+		return nil
 	}
-	if missing > 0 {
+	if missing := p.missing() + p.Log.Missed(); missing > 0 {
 		return fmt.Errorf("%d bytes of stream %d, session %d, on %s", missing, p.session.streamID, p.session.id, p.Params.Text)
 	}
 	return nil

@@ -7,8 +7,8 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/aeron/aeron/driver/internal/loss"
 	"github.com/aeron/aeron/driver/internal/receive/congestion"
+	"github.com/aeron/aeron/driver/internal/receive/loss"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
@@ -47,6 +47,8 @@ type Image struct {
 	gaps       *loss.Gaps
 	congestion *congestion.Control
 
+	start    int64 // where the image joined the stream
+	skipped  int64 // bytes that an unreliable image has given up on
 	rebuilt  int64 // as subscribers were last told
 	consumed int64 // by the slowest subscriber, when last looked at
 
@@ -58,7 +60,7 @@ type Image struct {
 func New(c Config, identity Identity, env *Env, now clock.Mono) *Image {
 	s, position := env.Settings, c.Log.Position(c.Setup.TermID, c.Setup.TermOffset)
 	m := &Image{
-		config: c, identity: identity, log: c.Log, env: env, rebuilt: position, consumed: position,
+		config: c, identity: identity, log: c.Log, env: env, start: position, rebuilt: position, consumed: position,
 		congestion: congestion.New(c.Congestion, c.Setup.MTU, now),
 		timing:     loss.Timing{Delay: c.NAKDelay, Retry: c.NAKDelay * time.Duration(s.NAKUnicastRetryRatio)},
 		lifetime:   lifetime{heardAt: now},
@@ -90,7 +92,7 @@ func (m *Image) OnData(d *wire.Data, datagram []byte, via Transport, from netip.
 	case r.End <= m.consumed:
 		m.env.System[counters.FlowControlUnderRuns].AddOwned(1)
 	case m.overruns(start+int64(len(datagram))) || r.End > l.Ceiling():
-		m.env.System[counters.FlowControlOverRuns].AddOwned(1)
+		m.onOverrun(start, via, now)
 	default:
 		m.heardAt = now
 		m.Heard(via, from, now)
@@ -150,7 +152,7 @@ func (m *Image) onHeartbeat(d *wire.Data, position int64, via Transport, from ne
 		return
 	// Padding can take a sender that keeps to the window beyond it.
 	case position > m.gaps.HighWaterMark() && m.overruns(position-int64(m.log.MaxMessage())):
-		m.env.System[counters.FlowControlOverRuns].AddOwned(1)
+		m.onOverrun(position, via, now)
 		return
 	}
 	m.env.System[counters.HeartbeatsReceived].AddOwned(1)

@@ -25,12 +25,19 @@ const (
 	drainPeriods = 5
 
 	drainCheckInterval = 100 * time.Millisecond
+
+	// overrunTimeout is how long an image may have accepted nothing before a frame from too far ahead
+	// ends it. It is several heartbeats, so that a stray datagram cannot end a live stream.
+	overrunTimeout = 500 * time.Millisecond
 )
 
 type lifetime struct {
 	phase   Phase
 	heardAt clock.Mono // when data or a heartbeat was last accepted
 	checkAt clock.Mono // while draining
+
+	abandoned bool  // its subscribers have gone
+	read      int64 // how far they had read by then
 
 	endOfStream, revoked bool
 	rejection            []byte // nil unless rejected
@@ -47,6 +54,47 @@ func (m *Image) Reject(reason string, now clock.Mono) {
 	if m.rejection == nil {
 		m.rejection, m.statusAt = append([]byte{}, reason...), now
 		m.log.SetReason(logbuf.ReasonRejected)
+	}
+}
+
+// Abandon is Deactivate for an image whose last subscriber has closed. Its farewell tells the sender
+// how much was left unread.
+func (m *Image) Abandon(now clock.Mono) {
+	if m.phase == Active {
+		read := min(max(m.config.Subscribers.Delivered(), m.consumed), m.rebuilt)
+		m.abandoned, m.read = true, m.log.PastPadding(read, m.rebuilt)
+		m.Deactivate(now)
+	}
+}
+
+// Subscribed reports whether any subscriber is reading the image.
+func (m *Image) Subscribed() bool {
+	_, _, subscribed := m.config.Subscribers.Span()
+	return subscribed
+}
+
+// onOverrun takes a frame at position that the image has no room for. If the sender has gone too far
+// to repair what is missing, the image ends, so that the session can be joined again at once.
+func (m *Image) onOverrun(position int64, via Transport, now clock.Mono) {
+	m.env.System[counters.FlowControlOverRuns].AddOwned(1)
+	timeout := overrunTimeout
+	if len(m.paths) > 1 {
+		timeout = pathTimeout // one path may be a replay that is catching up with another
+	}
+	beyondRepair := position-m.gaps.Rebuilt() > int64(m.log.TermLength()/2+m.log.MaxMessage())
+	if beyondRepair && now.Sub(m.heardAt) >= timeout && m.path(via) != nil {
+		m.timeOut(now)
+		m.checkAt = now
+	}
+}
+
+// timeOut ends an image that has lost its sender. It sends no farewell, which would tell the sender
+// that the subscribers had left of their own accord.
+func (m *Image) timeOut(now clock.Mono) {
+	m.Deactivate(now)
+	m.muted = true
+	if m.rejection == nil {
+		m.log.SetReason(logbuf.ReasonTimedOut)
 	}
 }
 
@@ -107,11 +155,7 @@ func (m *Image) age(now clock.Mono) {
 	case m.revoked || m.endOfStream && m.rebuilt == m.gaps.HighWaterMark():
 		m.Deactivate(now)
 	case now >= m.ageAt():
-		m.Deactivate(now)
-		m.muted = true // a sender that returns must not take the silence for a farewell
-		if m.rejection == nil {
-			m.log.SetReason(logbuf.ReasonTimedOut)
-		}
+		m.timeOut(now)
 	}
 	if m.phase != Draining || now < m.checkAt {
 		return

@@ -30,12 +30,20 @@ type path struct {
 // from the next Settle.
 func (m *Image) Heard(via Transport, from netip.AddrPort, now clock.Mono) { m.heard(via, from, now) }
 
-func (m *Image) heard(via Transport, from netip.AddrPort, now clock.Mono) *path {
+// path returns the path through a transport, or nil.
+func (m *Image) path(via Transport) *path {
 	for i := range m.paths {
 		if p := &m.paths[i]; p.via == via {
-			p.heardAt = now
 			return p
 		}
+	}
+	return nil
+}
+
+func (m *Image) heard(via Transport, from netip.AddrPort, now clock.Mono) *path {
+	if p := m.path(via); p != nil {
+		p.heardAt = now
+		return p
 	}
 	m.paths = append(m.paths, path{via: via, source: from, heardAt: now})
 	m.statusAt = now

@@ -1,7 +1,7 @@
 package netimage
 
 import (
-	"github.com/aeron/aeron/driver/internal/loss"
+	"github.com/aeron/aeron/driver/internal/receive/loss"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/wire"
@@ -59,6 +59,7 @@ func (m *Image) padGaps(now clock.Now) {
 			return
 		}
 		m.log.PadLost(r.Start, int(r.End-r.Start))
+		m.skipped += r.End - r.Start
 		m.config.Loss.Record(now.WallMs, r.End-r.Start)
 		m.env.System[counters.LossGapFills].AddOwned(1)
 		m.congestion.OnLoss(now.Mono)

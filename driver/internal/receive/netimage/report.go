@@ -21,7 +21,8 @@ const (
 
 // reporter times the status messages. They carry the position up to which all has arrived, so that
 // the sender learns of delivery, and as their window what is left of the room beyond the slowest
-// subscriber. The sum is the same limit that upstream's receivers offer.
+// subscriber. The sum is the same limit that upstream's receivers offer. The farewell of an image
+// whose subscribers have gone carries the position that they had read to instead.
 type reporter struct {
 	position, edge int64 // as last reported
 	window         int32 // the congestion window then
@@ -140,9 +141,12 @@ func (m *Image) sendStatus(now clock.Mono) {
 		return
 	}
 	m.position, m.edge, m.window = m.rebuilt, m.currentEdge(), m.congestion.Window()
+	if m.abandoned {
+		m.position = m.read
+	}
 	m.env.System[counters.StatusMessagesSent].AddOwned(m.send(wire.Status{
 		Stream: stream, TermID: m.log.TermID(m.position), TermOffset: int32(m.log.TermOffset(m.position)),
 		Window: int32(max(0, m.edge-m.position)), ReceiverID: m.identity.ReceiverID, GroupTag: m.identity.GroupTag,
-		EndOfStream: m.phase != Active,
+		EndOfStream: m.phase != Active, Image: wire.ImageReport{ID: m.config.ID, Start: m.start, Skipped: m.skipped},
 	}.Append(m.scratch()), now))
 }

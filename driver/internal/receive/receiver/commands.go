@@ -139,7 +139,7 @@ func (c Unsubscribe) apply(r *Receiver) {
 	}
 	for m := range s.images.All() {
 		if !e.wants(m.stream) {
-			m.Deactivate(r.now.Mono)
+			m.Abandon(r.now.Mono)
 			e.retire(m)
 			r.touch(m)
 		}

@@ -79,6 +79,9 @@ func (r *Receiver) Do(c Command) { r.commands.Push(c) }
 // Its runner must have stopped, and the logs and counters must still be mapped.
 func (r *Receiver) Leave() {
 	for _, m := range r.images {
+		if !m.Subscribed() {
+			m.Abandon(r.now.Mono) // its Unsubscribe is still queued
+		}
 		m.Deactivate(r.now.Mono)
 		m.Settle(r.now)
 	}

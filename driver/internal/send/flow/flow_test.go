@@ -24,7 +24,7 @@ type story struct {
 
 func newStory(t *testing.T, c Config) *story {
 	c.ReceiverTimeout = timeout
-	return &story{T: t, Control: New(c, 0, timeout), now: clock.Mono(time.Hour), sent: 1 << 20}
+	return &story{T: t, Control: New(c, Stream{LiveTimeout: timeout, NextMessage: func(p int64) int64 { return p }}), now: clock.Mono(time.Hour), sent: 1 << 20}
 }
 
 func (s *story) hear(id, position int64, options ...func(*wire.Status)) {
@@ -56,8 +56,8 @@ func TestMaxFollowsTheFastest(t *testing.T) {
 	s.hear(1, 500)
 	s.hear(2, 100)
 	s.expect(1500, true)
-	if s.Delivered() != 500 || s.Pacer().Addr.Port() != 1 {
-		t.Fatalf("delivered %d, paced by %v", s.Delivered(), s.Pacer().Addr)
+	if s.Delivered() != 500 || s.Limiter().Addr.Port() != 1 {
+		t.Fatalf("delivered %d, paced by %v", s.Delivered(), s.Limiter().Addr)
 	}
 	s.hear(1, 900, leaving)
 	s.expect(1500, true)
@@ -74,8 +74,8 @@ func TestMinFollowsTheSlowest(t *testing.T) {
 	s.hear(2, 300)
 	s.hear(2, 200) // overtaken
 	s.expect(1300, true)
-	if s.Delivered() != 300 || s.Pacer().Consumed() != 300 {
-		t.Fatalf("delivered %d, consumed %d", s.Delivered(), s.Pacer().Consumed())
+	if s.Delivered() != 300 || s.Limiter().Consumed() != 300 {
+		t.Fatalf("delivered %d, consumed %d", s.Delivered(), s.Limiter().Consumed())
 	}
 	s.hear(2, 400, leaving)
 	s.hear(1, 1200)
@@ -128,22 +128,55 @@ func TestLimitWaitsForAJoiner(t *testing.T) {
 func TestDeliveryOfTheLastQuarterWindow(t *testing.T) {
 	for name, c := range map[string]struct {
 		id, reported, want int64
-		nak                bool
+		nak, deaf          bool
 	}{
 		"upstream":           {id: 1, reported: 800, want: 1000},
 		"upstream, too far":  {id: 1, reported: 700, want: 700},
 		"upstream, lacking":  {id: 1, reported: 800, want: 800, nak: true},
+		"upstream, deaf":     {id: 1, reported: 800, want: 800, deaf: true},
 		"ours says it truly": {id: wire.ExactReceiverID(1), reported: 800, want: 800},
 	} {
 		s := newStory(t, Config{})
 		s.sent = 1000
-		for range 5 {
-			s.hear(c.id, c.reported)
-			if s.pass(200 * time.Millisecond); c.nak {
+		for i := range 10 {
+			if i%2 == 0 {
+				s.hear(c.id, c.reported)
+			}
+			if s.WantsProbe() && !c.deaf {
+				s.OnProbeAnswer(wire.RTT{ReceiverID: c.id, Timestamp: int64(s.now)}, s.now)
+			}
+			if s.pass(ProbeInterval); c.nak {
 				s.OnNAK(s.now)
 			}
 		}
 		if s.Delivered() != c.want {
+			t.Errorf("%s: delivered %d, want %d", name, s.Delivered(), c.want)
+		}
+		if s.WantsProbe() != (c.nak || c.deaf) {
+			t.Errorf("%s: WantsProbe is %t", name, s.WantsProbe())
+		}
+	}
+}
+
+func TestUpstreamFarewellConfirmsOnlyAnEndThatItHeard(t *testing.T) {
+	for name, c := range map[string]struct {
+		play func(*story)
+		want int64
+	}{
+		"before the end":         {func(*story) {}, 800},
+		"promptly":               {func(s *story) { s.OnEnd(s.sent, s.now) }, 1000},
+		"late, on a broken path": {func(s *story) { s.OnEnd(s.sent, s.now); s.pass(time.Second) }, 800},
+		"late, on an open path": {func(s *story) {
+			s.OnEnd(s.sent, s.now)
+			s.OnProbeAnswer(wire.RTT{ReceiverID: 1, Timestamp: int64(s.now)}, s.now)
+			s.pass(time.Second)
+		}, 1000},
+	} {
+		s := newStory(t, Config{})
+		s.sent = 1000
+		s.hear(1, 800)
+		c.play(s)
+		if s.hear(1, 800, leaving); s.Delivered() != c.want {
 			t.Errorf("%s: delivered %d, want %d", name, s.Delivered(), c.want)
 		}
 	}
@@ -192,21 +225,63 @@ func TestDataBetweenImagesIsMissed(t *testing.T) {
 		play func(*story)
 		want int64
 	}{
-		"slow restart":       {func(s *story) { s.pass(timeout); join(s, second) }, 400},
-		"quick restart":      {func(s *story) { s.pass(timeout / 2); join(s, second); s.pass(timeout / 2) }, 400},
-		"rejoin":             {func(s *story) { s.pass(time.Second); join(s, first) }, 400},
-		"stray request":      {func(s *story) { join(s, first) }, 0},
-		"image that lasted":  {func(s *story) { s.pass(timeout); s.hear(first, 700) }, 0},
-		"latecomer":          {func(s *story) { join(s, second); s.hear(first, 700) }, 0},
-		"relay":              {func(s *story) { join(s, second); s.hear(first, 500); s.Remove(first) }, 0},
-		"farewell":           {func(s *story) { s.hear(first, 100, leaving); join(s, second) }, 0},
-		"read by spies only": {func(s *story) { s.pass(timeout); s.Excuse(500); join(s, second) }, 0},
+		"slow restart":           {func(s *story) { s.pass(timeout); join(s, second) }, 400},
+		"quick restart":          {func(s *story) { s.pass(timeout / 2); join(s, second); s.pass(timeout / 2) }, 400},
+		"rejoin":                 {func(s *story) { s.pass(time.Second); join(s, first) }, 400},
+		"stray request":          {func(s *story) { join(s, first) }, 0},
+		"image that lasted":      {func(s *story) { s.pass(timeout); s.hear(first, 700) }, 0},
+		"latecomer":              {func(s *story) { join(s, second); s.hear(first, 700) }, 0},
+		"relay":                  {func(s *story) { join(s, second); s.hear(first, 500); s.Remove(first) }, 0},
+		"farewell":               {func(s *story) { s.hear(first, 100, leaving); join(s, second) }, 400},
+		"spied after a farewell": {func(s *story) { s.hear(first, 100, leaving); s.Skip(500); join(s, second) }, 0},
+		"spied during a silence": {func(s *story) { s.pass(timeout); s.Skip(500); join(s, second) }, 400},
 	} {
 		for _, strategy := range []Strategy{Max, Min} {
 			s := newStory(t, Config{Strategy: strategy})
 			s.hear(first, 100)
 			if c.play(s); s.Delivered() != 700 || s.Missed() != c.want {
 				t.Errorf("%s, strategy %d: delivered %d and missed %d, want 700 and %d", name, strategy, s.Delivered(), s.Missed(), c.want)
+			}
+		}
+	}
+}
+
+func image(id, start int64) func(*wire.Status) {
+	return func(s *wire.Status) { s.Image = wire.ImageReport{ID: id, Start: start} }
+}
+
+func TestWhatOneMemberMissesIsCounted(t *testing.T) {
+	steady, member := wire.ExactReceiverID(1<<32), wire.ExactReceiverID(2<<32)
+	first := image(1, 0)
+	dropOut := func(s *story) {
+		s.pass(timeout - 1)
+		s.hear(steady, 100, first)
+		s.pass(1)
+	}
+	for name, c := range map[string]struct {
+		play func(*story)
+		want int64
+	}{
+		"back before more was sent":   {func(s *story) { dropOut(s); s.hear(member, 100, first) }, 0},
+		"gone for good, counted once": {func(s *story) { dropOut(s); s.hear(steady, 300, first); s.hear(steady, 900, first) }, 200},
+		"rejoins later":               {func(s *story) { dropOut(s); s.hear(steady, 300, first); s.hear(member, 700, image(2, 500)) }, 400},
+		"rejoins unnoticed":           {func(s *story) { s.hear(steady, 900, first); s.hear(member, 700, image(2, 500)) }, 400},
+		"leaves":                      {func(s *story) { s.hear(member, 50, first, leaving); dropOut(s); s.hear(steady, 900, first) }, 0},
+		"leaves, and an old status follows": {func(s *story) {
+			s.hear(member, 50, first, leaving)
+			s.hear(member, 100, first)
+			dropOut(s)
+			s.hear(steady, 900, first)
+		}, 0},
+		"all leave data unread": {func(s *story) { s.hear(member, 70, first, leaving); s.hear(steady, 50, first, leaving) }, 30},
+	} {
+		for _, strategy := range []Strategy{Max, Min} {
+			s := newStory(t, Config{Strategy: strategy})
+			s.stream.Group = true
+			s.hear(steady, 100, first)
+			s.hear(member, 100, first)
+			if c.play(s); s.Missed() != c.want {
+				t.Errorf("%s, strategy %d: missed %d, want %d", name, strategy, s.Missed(), c.want)
 			}
 		}
 	}

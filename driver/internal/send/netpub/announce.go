@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/aeron/aeron/driver/internal/agent"
+	"github.com/aeron/aeron/driver/internal/send/flow"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/logbuf"
@@ -21,13 +22,13 @@ const (
 	heartbeatInterval    = 100 * time.Millisecond
 )
 
-// announcer times the setups and heartbeats.
+// announcer times the setups, heartbeats and probes.
 type announcer struct {
 	answered   bool // a receiver has reported a position
 	setupAsked bool
 
-	setupSentAt, setupAt, heartbeatAt clock.Mono
-	setupInterval, heartbeatInterval  time.Duration
+	setupSentAt, setupAt, heartbeatAt, probeAt clock.Mono
+	setupInterval, heartbeatInterval           time.Duration
 }
 
 func (a *announcer) onDataSent(now clock.Mono) {
@@ -50,12 +51,20 @@ func (p *Publication) announceAt() clock.Mono {
 	if p.answered {
 		at = min(at, p.heartbeatAt)
 	}
+	if p.flow.WantsProbe() {
+		at = min(at, p.probeAt)
+	}
 	return at
 }
 
 func (p *Publication) announce(now clock.Mono) {
 	if p.wantsSetup() && now >= p.setupAt {
 		p.sendSetup(now)
+	}
+	// The probe goes first, because an image that has heard the end no longer answers.
+	if p.flow.WantsProbe() && now >= p.probeAt {
+		p.path.Post(wire.RTT{Stream: p.config.Stream, Timestamp: int64(now), WantsReply: true}.Append(p.scratch()), now)
+		p.probeAt = now.Add(flow.ProbeInterval)
 	}
 	if p.answered && now >= p.heartbeatAt {
 		p.sendHeartbeat(now)
@@ -68,7 +77,7 @@ func (p *Publication) sendSetup(now clock.Mono) {
 		Stream: c.Stream, InitialTermID: l.InitialTermID(),
 		TermID: l.TermID(p.position), TermOffset: int32(l.TermOffset(p.position)),
 		TermLength: int32(l.TermLength()), MTU: int32(l.MTU()), TTL: c.TTL,
-		WantsResponse: c.WantsResponse, Group: c.Group,
+		WantsResponse: c.WantsResponse, Group: c.Group, Extended: true,
 	}.Append(p.scratch()), now)
 	p.flow.OnSetup(p.position)
 	p.setupAsked = p.setupAsked && !p.flow.Live()

@@ -1,7 +1,6 @@
 package netpub
 
 import (
-	"sync/atomic"
 	"time"
 
 	"github.com/aeron/aeron/driver/internal/send/flow"
@@ -19,7 +18,6 @@ type Config struct {
 	Flow *logbuf.Flow // with Counters.SenderPosition among its consumers, connected or not
 
 	Counters Counters
-	CutOff   *atomic.Bool // kept set while the last receiver has timed out and no other has come
 
 	FlowControl flow.Config
 	Group       bool // multicast or multi-destination cast

@@ -21,8 +21,13 @@ const (
 	Done
 )
 
-// drainCheckInterval is how often a publication that has begun to drain looks whether it has finished.
-const drainCheckInterval = 5 * time.Millisecond
+const (
+	// drainCheckInterval is how often a publication that has begun to drain looks whether it has finished.
+	drainCheckInterval = 5 * time.Millisecond
+
+	// farewellWait is how long receivers that have all the data are given to acknowledge the end.
+	farewellWait = 500 * time.Millisecond
+)
 
 type lifetime struct {
 	phase      Phase
@@ -31,9 +36,9 @@ type lifetime struct {
 	movedAt    clock.Mono // when the sender position last moved, or had no reason to
 	advancedAt clock.Mono
 
-	origin    int64 // where the stream started
-	delivered int64
-	reason    logbuf.Reason
+	origin            int64 // where the stream started
+	delivered, missed int64 // as last published
+	reason            logbuf.Reason
 
 	ended        bool // the sender position is final
 	revoked      bool
@@ -87,9 +92,45 @@ func (p *Publication) seal() int64 {
 
 // end starts the heartbeats that announce the end.
 func (p *Publication) end(now clock.Mono) {
-	if !p.ended {
-		p.ended, p.heartbeatAt, p.heartbeatInterval = true, now, minHeartbeatInterval
+	if p.ended {
+		return
 	}
+	p.ended, p.heartbeatAt, p.heartbeatInterval = true, now, minHeartbeatInterval
+	if p.config.SignalEndOfStream && !p.revoked {
+		p.flow.OnEnd(p.position, now)
+		p.probeAt = now
+	}
+}
+
+// quietFor returns for how long the receivers of a closed publication have made no progress.
+func (p *Publication) quietFor(now clock.Mono) time.Duration {
+	return now.Sub(max(p.phaseAt, p.flow.ProgressAt()))
+}
+
+// Settled reports whether a driver that is shutting down has nothing more to wait for: the spies have
+// read every message, and the receivers have either gone, or have all and have had time to hear of the end.
+func (p *Publication) Settled(now clock.Mono) bool {
+	if p.phase == Active {
+		return false
+	}
+	end := p.log.EndOfStream()
+	unread := func(spy counters.Counter) bool { return p.log.PastPadding(spy.Get(), end) < end }
+	if p.phase == Draining && (slices.ContainsFunc(p.spies, unread) || p.followsSpies() && p.undelivered()) {
+		return false
+	}
+	toldEnd := !p.config.SignalEndOfStream || p.quietFor(now) >= farewellWait
+	return !p.flow.Live() || p.ended && p.flow.AllHave(p.position) && toldEnd
+}
+
+// undelivered reports whether a closed publication has messages that no receiver has confirmed.
+func (p *Publication) undelivered() bool {
+	end := p.log.EndOfStream()
+	return p.log.PastPadding(p.delivered, end) < end
+}
+
+// GaveUp reports whether a publication that is Done has left a receiver without data that it wanted.
+func (p *Publication) GaveUp() bool {
+	return !p.revoked && p.undelivered() && !p.flow.AllLeft()
 }
 
 func (p *Publication) ageAt() clock.Mono {
@@ -109,8 +150,11 @@ func (p *Publication) age(now clock.Mono) {
 		interval = min(interval, max(drainCheckInterval, now.Sub(p.phaseAt)/2))
 		p.ageDraining(now)
 	case Lingering:
-		// Even a publication that is not to linger stays long enough to announce its end.
-		if p.receiverLeft || now.Sub(p.phaseAt) >= max(p.config.Linger, interval) {
+		// The linger starts again whenever a receiver confirms more, so a slow path gets all of its
+		// repairs. Even a publication that is not to linger stays long enough to announce its end.
+		if p.receiverLeft || p.quietFor(now) >= max(p.config.Linger, interval) {
+			p.flow.GiveUp()
+			p.publishDelivery(now)
 			p.phase = Done
 		}
 	case Done:
@@ -147,6 +191,9 @@ func (p *Publication) ageDraining(now clock.Mono) {
 		p.end(now)
 	}
 	if !slices.ContainsFunc(p.spies, func(spy counters.Counter) bool { return spy.Get() < end }) {
+		if p.followsSpies() {
+			p.followSpies(now) // so that what they have just read counts as delivered
+		}
 		p.enter(Lingering, now)
 	}
 }

@@ -5,8 +5,8 @@ package netpub
 import (
 	"time"
 
-	"github.com/aeron/aeron/driver/internal/loss"
 	"github.com/aeron/aeron/driver/internal/send/flow"
+	"github.com/aeron/aeron/driver/internal/send/resend"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
@@ -53,7 +53,7 @@ type Publication struct {
 	env     *Env
 	path    Path
 	flow    *flow.Control
-	resends loss.Resends
+	resends resend.Queue
 	spies   []counters.Counter
 
 	position int64      // all before it has been sent
@@ -69,11 +69,11 @@ func New(c Config, env *Env, path Path, now clock.Mono) *Publication {
 	s, position := env.Settings, c.Counters.SenderPosition.Get()
 	p := &Publication{
 		config: c, log: c.Log, env: env, path: path, position: position,
-		flow:      flow.New(c.FlowControl, position, s.ConnectionTimeout),
-		resends:   loss.Resends{Delay: s.RetransmitDelay, Linger: s.RetransmitLinger, Max: c.MaxResend, Group: c.Group},
+		resends:   resend.Queue{Delay: s.RetransmitDelay, Linger: s.RetransmitLinger, Max: c.MaxResend, Group: c.Group},
 		announcer: announcer{setupInterval: minSetupInterval, heartbeatInterval: heartbeatInterval},
 		lifetime:  lifetime{movedAt: now, origin: position, delivered: position},
 	}
+	p.flow = flow.New(c.FlowControl, flow.Stream{Start: position, Group: c.Group, LiveTimeout: s.ConnectionTimeout, NextMessage: p.nextMessage})
 	p.publishReceivers(now)
 	return p
 }
@@ -175,9 +175,8 @@ func (p *Publication) followSpies(now clock.Mono) bool {
 	if fastest == p.position || fastest%wire.DataHeaderLength != 0 {
 		return p.advanceForeign()
 	}
-	p.log.SetDelivered(fastest)
-	p.delivered = fastest
-	p.flow.Excuse(fastest)
+	p.flow.Skip(fastest)
+	p.publishDelivery(now)
 	p.config.Counters.SenderLimit.ProposeMax(fastest)
 	p.moveTo(fastest, now)
 	return true
@@ -189,13 +188,10 @@ func (p *Publication) Maintain(now clock.Mono) {
 		p.retryAt = 0
 	}
 	if now >= p.flow.Deadline() {
-		wasLive := p.flow.Live()
-		if p.flow.Expire(now); wasLive && !p.flow.Live() {
-			p.config.CutOff.Store(true) // before the log says that it is unconnected
-		}
+		p.flow.Expire(now)
 		p.publishReceivers(now)
 	}
-	p.resend(now)
+	p.sendRepairs(now)
 	p.age(now)
 	p.announce(now)
 }

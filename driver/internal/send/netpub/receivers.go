@@ -3,7 +3,7 @@ package netpub
 import (
 	"net/netip"
 
-	"github.com/aeron/aeron/driver/internal/loss"
+	"github.com/aeron/aeron/driver/internal/send/resend"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/logbuf"
@@ -20,6 +20,19 @@ func (p *Publication) Answered() bool { return p.answered }
 // a window, and the padding that may start at its end. That is shorter than the fragments of the
 // longest message, whose headers can take as much as its payload.
 func (p *Publication) reach() int64 { return int64(p.log.TermLength()/2 + 2*p.log.MaxMessage()) }
+
+// nextMessage skips the fragments at position that continue an earlier message.
+func (p *Publication) nextMessage(position int64) int64 {
+	for l := p.log; l.Committed(position); {
+		frames := l.Term(position)[l.TermOffset(position):]
+		if !wire.Continues(frames) {
+			break
+		}
+		_, _, span := wire.NextFrame(frames)
+		position += int64(span)
+	}
+	return position
+}
 
 // OnStatus takes a status message.
 func (p *Publication) OnStatus(s wire.Status, from netip.AddrPort, now clock.Mono) {
@@ -38,13 +51,10 @@ func (p *Publication) OnStatus(s wire.Status, from netip.AddrPort, now clock.Mon
 	if !p.answered && !s.EndOfStream {
 		p.answered, p.heartbeatAt = true, now.Add(heartbeatInterval)
 	}
-	p.receiverLeft = s.EndOfStream && !p.config.Group
 	p.rejected = false
 	p.flow.OnStatus(s, position, p.position, from, now)
+	p.receiverLeft = (p.receiverLeft || s.EndOfStream) && !p.config.Group && !p.flow.Live()
 	p.publishReceivers(now)
-	if cutOff := p.config.CutOff; cutOff.Load() {
-		cutOff.Store(false)
-	}
 }
 
 // OnError takes a receiver's rejection, and reports whether it is news.
@@ -55,10 +65,12 @@ func (p *Publication) OnError(e wire.Error, now clock.Mono) bool {
 	return wasLive
 }
 
-// OnRTT answers a probe.
+// OnRTT answers a receiver's probe, or takes its answer to ours.
 func (p *Publication) OnRTT(probe wire.RTT, now clock.Mono) {
 	if probe.WantsReply {
 		p.path.Post(probe.Reply().Append(p.scratch()), now)
+	} else {
+		p.flow.OnProbeAnswer(probe, now)
 	}
 }
 
@@ -72,20 +84,20 @@ func (p *Publication) OnNAK(n wire.NAK, now clock.Mono) bool {
 	p.flow.OnNAK(now)
 	start := l.Position(n.TermID, n.TermOffset)
 	most := int64(max(1, p.config.FlowControl.ResendWindows) * min(resendWindow, l.TermLength()/2))
-	r := loss.Range{Start: start, End: min(start+min(int64(n.Length), max(most, int64(l.MTU()))), l.TermEnd(start), p.position)}
+	r := resend.Range{Start: start, End: min(start+min(int64(n.Length), max(most, int64(l.MTU()))), l.TermEnd(start), p.position)}
 	if p.repairable(r) && !p.resends.OnNAK(r, now) {
 		p.env.System[counters.RetransmitOverflow].AddOwned(1)
 	}
-	p.resend(now)
+	p.sendRepairs(now)
 	return true
 }
 
-func (p *Publication) repairable(r loss.Range) bool {
+func (p *Publication) repairable(r resend.Range) bool {
 	return r.Start >= max(p.origin, p.position-p.reach()) && r.Start < r.End && p.log.Committed(r.Start)
 }
 
-// resend sends the repairs that are due. What does not fit in the socket will be asked for again.
-func (p *Publication) resend(now clock.Mono) {
+// sendRepairs sends the repairs that are due. What does not fit in the socket will be asked for again.
+func (p *Publication) sendRepairs(now clock.Mono) {
 	for r, ok := p.resends.Next(now); ok; r, ok = p.resends.Next(now) {
 		for p.repairable(r) {
 			datagrams, end := p.cut(r.Start, r.End)
@@ -106,24 +118,32 @@ func (p *Publication) publishReceivers(now clock.Mono) {
 		c.SenderLimit.Set(limit)
 		p.limited = false
 	}
-	if pacer := p.flow.Pacer(); pacer != nil {
-		c.SenderLimit.SetReceiver(pacer.Addr, pacer.Consumed())
+	if limiter := p.flow.Limiter(); limiter != nil {
+		c.SenderLimit.SetReceiver(limiter.Addr, limiter.Consumed())
 	} else {
 		c.SenderLimit.SetReceiver(netip.AddrPort{}, 0)
 	}
 	if c.Receivers.Valid() {
 		c.Receivers.Set(int64(p.flow.Tracked()))
 	}
+	p.publishDelivery(now)
+	p.publishConnection()
+}
+
+// publishDelivery tells Flush how far the receivers have got, and what they have missed.
+func (p *Publication) publishDelivery(now clock.Mono) {
+	if missed := p.flow.Missed(); missed > p.missed {
+		p.missed = missed
+		p.log.SetMissed(missed)
+	}
 	if delivered := p.flow.Delivered(); delivered > p.delivered {
 		p.delivered = delivered
-		p.log.SetMissed(p.flow.Missed())
 		p.log.SetDelivered(delivered)
 		p.log.Writers().WakeAt(delivered, p.env.Ringer)
 		if delivered == p.position {
 			p.slowHeartbeats(now)
 		}
 	}
-	p.publishConnection()
 }
 
 func (p *Publication) publishConnection() {

@@ -85,8 +85,15 @@ type Silent struct{ Endpoint, Destination int64 }
 // Drained says that the publication has begun to linger: its spies are to lose their image.
 type Drained struct{ ID int64 }
 
+// Settled says that a closed publication has no receiver or spy left to wait for. A shutdown need not
+// wait for Done.
+type Settled struct{ ID int64 }
+
 // Done says that the sender has let go of the publication's log and counters.
-type Done struct{ ID int64 }
+type Done struct {
+	ID     int64
+	GaveUp bool // a receiver that had not left was still without some of the data
+}
 
 // Rejected says that a live receiver has rejected the publication.
 type Rejected struct {
@@ -109,6 +116,7 @@ type ResponseConnected struct{ ID int64 }
 func (EndpointClosed) senderEvent()    {}
 func (Silent) senderEvent()            {}
 func (Drained) senderEvent()           {}
+func (Settled) senderEvent()           {}
 func (Done) senderEvent()              {}
 func (Rejected) senderEvent()          {}
 func (ResponseSetup) senderEvent()     {}

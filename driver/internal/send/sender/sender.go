@@ -72,6 +72,7 @@ type publication struct {
 	dozing  bool
 	armed   bool
 	drained bool
+	settled bool
 }
 
 // New returns a sender with nothing to send.
@@ -239,11 +240,15 @@ func (s *Sender) settle(p *publication, wasStalled bool) {
 		p.drained = true
 		s.config.Emit(Drained{ID: p.id})
 	}
+	if !p.settled && p.Settled(s.now) {
+		p.settled = true
+		s.config.Emit(Settled{ID: p.id})
+	}
 	if p.Phase() == netpub.Done {
 		s.alarms.Cancel(&p.alarm)
 		delete(s.publications, p.id)
 		delete(p.endpoint.publications, p.stream)
-		s.config.Emit(Done{ID: p.id})
+		s.config.Emit(Done{ID: p.id, GaveUp: p.GaveUp()})
 		return
 	}
 	if wasStalled && !p.Stalled() || !p.dozing && s.polled(p) {

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"reflect"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -96,7 +95,7 @@ func newRig(t *testing.T, mode Mode) *rig {
 	})
 	r.Do(OpenEndpoint{ID: endpointID, Socket: r.socket(here), Mode: mode, Remote: there})
 	r.Do(AddPublication{Endpoint: endpointID, Config: netpub.Config{
-		ID: pubID, Stream: ours, Log: r.log, Flow: r.flow, Counters: r.counters, CutOff: new(atomic.Bool), Group: mode == Manual || mode == Dynamic,
+		ID: pubID, Stream: ours, Log: r.log, Flow: r.flow, Counters: r.counters, Group: mode == Manual || mode == Dynamic,
 		FlowControl: flow.Config{ResendWindows: 16}, MaxResend: 16, Linger: 5 * time.Second, SignalEndOfStream: true,
 	}})
 	r.run(moment)
@@ -160,7 +159,7 @@ func TestSetupRepeatsUntilAnswered(t *testing.T) {
 	all := r.peer.Receive(nil)
 	for _, d := range all {
 		setup, _ := wire.ParseSetup(d.Data)
-		expect(t, "setup", setup, wire.Setup{Stream: ours, TermLength: termLength, MTU: 1408})
+		expect(t, "setup", setup, wire.Setup{Stream: ours, TermLength: termLength, MTU: 1408, Extended: true})
 	}
 	if len(all) < 10 || len(all) > 15 {
 		t.Fatalf("%d setups in a second", len(all))
@@ -171,7 +170,7 @@ func TestSetupRepeatsUntilAnswered(t *testing.T) {
 	expect(t, "connected", r.log.Connected(), true)
 	expect(t, "frames", len(r.peer.Receive(nil)), 1)
 	addr, _, _ := r.counters.SenderLimit.Receiver()
-	expect(t, "pacer", addr, there)
+	expect(t, "limiter", addr, there)
 
 	r.run(6 * time.Second)
 	expect(t, "reason", r.log.Reason(), logbuf.ReasonReceiverLost)
@@ -309,7 +308,7 @@ func TestPublicationDrainsAndLingers(t *testing.T) {
 	farewell := status(2048, 1024)
 	farewell.EndOfStream = true
 	r.send(farewell.Append(nil))
-	expect(t, "events", r.events, []Event{Drained{ID: pubID}, Done{ID: pubID}})
+	expect(t, "events", r.events, []Event{Drained{ID: pubID}, Settled{ID: pubID}, Done{ID: pubID}})
 	expect(t, "delivered", r.flow.Delivered(), 2048)
 }
 

@@ -114,36 +114,3 @@ func TestGroupBackoffIsMostlyLate(t *testing.T) {
 		t.Fatalf("%d of 1000 ask in the first half", early)
 	}
 }
-
-func TestResends(t *testing.T) {
-	served := func(s *Resends, r Range, after time.Duration) bool {
-		s.OnNAK(r, start.Add(after))
-		_, ok := s.Next(start.Add(after))
-		return ok
-	}
-	a, b, c := Range{0, 100}, Range{200, 300}, Range{400, 500}
-
-	unicast := &Resends{Linger: 10 * time.Millisecond, Max: 16}
-	if !served(unicast, a, 0) || served(unicast, Range{50, 100}, time.Millisecond) || !served(unicast, a, 10*time.Millisecond) {
-		t.Error("a repeat must be ignored for the linger time and no longer")
-	}
-	if !served(unicast, b, 11*time.Millisecond) || !served(unicast, a, 11*time.Millisecond) {
-		t.Error("unicast must remember only the last range")
-	}
-
-	group := &Resends{Linger: 10 * time.Millisecond, Max: 2, Group: true}
-	if !served(group, a, 0) || !served(group, b, 0) || served(group, a, 0) || group.OnNAK(c, start) {
-		t.Error("a group must remember Max ranges and refuse more")
-	}
-	if !served(group, c, time.Millisecond) || served(group, b, time.Millisecond) {
-		t.Error("only the oldest range must make way")
-	}
-
-	delayed := &Resends{Delay: time.Millisecond, Max: 2}
-	if served(delayed, a, 0) || delayed.Deadline() != start.Add(time.Millisecond) {
-		t.Error("a delayed answer must wait")
-	}
-	if r, ok := delayed.Next(delayed.Deadline()); !ok || r != a {
-		t.Errorf("then got %v, %v", r, ok)
-	}
-}

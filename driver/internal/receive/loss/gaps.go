@@ -1,5 +1,4 @@
-// Package loss finds the gaps in a received stream, decides when to ask for them, and decides which
-// of those requests a sender answers.
+// Package loss finds the gaps in a received stream, and decides when to ask for them.
 package loss
 
 import (

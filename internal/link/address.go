@@ -13,8 +13,8 @@ const maxAddress = 103
 
 // Windows reports socket errors with numbers of its own, which match none of package syscall's names.
 const (
-	wsaEAFNoSupport = syscall.Errno(10047)
-	wsaEConnRefused = syscall.Errno(10061)
+	errWSAFamily  = syscall.Errno(10047) // WSAEAFNOSUPPORT
+	errWSARefused = syscall.Errno(10061) // WSAECONNREFUSED
 )
 
 // Unsupported reports whether err says that there can be no Unix socket in the
@@ -23,7 +23,7 @@ const (
 // work without a link, and notice each other's death by timeouts.
 func Unsupported(err error) bool {
 	return slices.ContainsFunc(
-		[]error{errors.ErrUnsupported, fs.ErrPermission, syscall.EINVAL, syscall.EAFNOSUPPORT, wsaEAFNoSupport},
+		[]error{errors.ErrUnsupported, fs.ErrPermission, syscall.EINVAL, syscall.EAFNOSUPPORT, errWSAFamily},
 		func(cause error) bool { return errors.Is(err, cause) })
 }
 

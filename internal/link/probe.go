@@ -20,5 +20,5 @@ func Abandoned(dir string) bool {
 }
 
 func nobodyListens(err error) bool {
-	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, wsaEConnRefused)
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, errWSARefused)
 }

@@ -59,7 +59,7 @@ func onDescriptor(c syscall.RawConn, f func(descriptor) error) error {
 
 // configure sets the options that must precede bind.
 func (o Options) configure(fd descriptor) error {
-	if fdlimit.Reserved(int(fd)) {
+	if fdlimit.Reserved(int(fd)) { //nolint:unconvert // It is a handle on Windows.
 		return syscall.EMFILE
 	}
 	var errs []error

@@ -73,6 +73,7 @@ func (c *channel) StatusCounterID() int32 { return c.handle.statusID() }
 
 // LocalAddresses returns the addresses, as host:port, that the channel's sockets
 // are bound to. That is how to learn the port that the system chose for port 0.
+// A unicast publication shows the address that its route had when it was added.
 func (c *channel) LocalAddresses() []string {
 	if c.handle.Err() != nil || c.handle.statusID() == client.NoStatus {
 		return nil

@@ -145,13 +145,22 @@ func (m *Image) insertFrames(position int64, datagram []byte, now clock.Mono) {
 	}
 }
 
+// heartbeatSlack returns by how much a heartbeat may overrun and still lead to a repair. A sender that
+// keeps to the window gets beyond it by padding, which ends at the start of a term. Elsewhere upstream's
+// subscribers get no slack, because its programs count on losing an image once they are that far behind.
+func (m *Image) heartbeatSlack(d *wire.Data) int64 {
+	if d.TermOffset != 0 && m.log.ForeignConsumer() {
+		return 0
+	}
+	return int64(m.log.MaxMessage())
+}
+
 func (m *Image) onHeartbeat(d *wire.Data, position int64, via Transport, from netip.AddrPort, now clock.Mono) {
 	switch {
 	case position < max(0, m.consumed-int64(m.log.TermLength())):
 		m.env.System[counters.FlowControlUnderRuns].AddOwned(1)
 		return
-	// Padding can take a sender that keeps to the window beyond it.
-	case position > m.gaps.HighWaterMark() && m.overruns(position-int64(m.log.MaxMessage())):
+	case position > m.gaps.HighWaterMark() && m.overruns(position-m.heartbeatSlack(d)):
 		m.onOverrun(position, via, now)
 		return
 	}
@@ -162,7 +171,7 @@ func (m *Image) onHeartbeat(d *wire.Data, position int64, via Transport, from ne
 	m.onPause(now)
 	if d.EndOfStream || d.Failure != wire.NoFailure {
 		m.recordFailure(d.Failure)
-		p.ended, p.end = true, position
+		p.ended, p.revoked, p.end = true, d.Revoked, position
 		m.checkEnd(d.Revoked)
 	}
 }

@@ -1,6 +1,7 @@
 package netimage
 
 import (
+	"slices"
 	"time"
 
 	"github.com/aeron/aeron/driver/internal/agent"
@@ -38,6 +39,9 @@ type lifetime struct {
 
 	abandoned bool  // its subscribers have gone
 	read      int64 // how far they had read by then
+
+	awaited      []Transport // new ones, on which the stream has not arrived yet
+	awaitedUntil clock.Mono
 
 	endOfStream, revoked bool
 	rejection            []byte // nil unless rejected
@@ -123,7 +127,7 @@ func (m *Image) recordFailure(f wire.Failure) {
 
 // checkEnd ends the stream once every path has announced its end.
 func (m *Image) checkEnd(revoked bool) {
-	if m.endOfStream || len(m.paths) == 0 {
+	if m.endOfStream || len(m.paths) == 0 || len(m.awaited) > 0 {
 		return
 	}
 	var end int64
@@ -142,6 +146,11 @@ func (m *Image) checkEnd(revoked bool) {
 	m.log.Readers().Wake(m.env.Ringer)
 }
 
+// recheckEnd is checkEnd for when there is one path fewer to wait for.
+func (m *Image) recheckEnd() {
+	m.checkEnd(slices.ContainsFunc(m.paths, func(p path) bool { return p.revoked }))
+}
+
 func (m *Image) ageAt() clock.Mono {
 	if m.phase == Active {
 		return m.heardAt.Add(m.env.Settings.ImageLivenessTimeout)
@@ -150,6 +159,11 @@ func (m *Image) ageAt() clock.Mono {
 }
 
 func (m *Image) age(now clock.Mono) {
+	// Status messages bring the image here often enough, so this needs no timer of its own.
+	if len(m.awaited) > 0 && (now >= m.awaitedUntil || now >= m.ageAt()) {
+		m.awaited = nil
+		m.recheckEnd()
+	}
 	switch {
 	case m.phase != Active:
 	case m.revoked || m.endOfStream && m.rebuilt == m.gaps.HighWaterMark():

@@ -11,6 +11,10 @@ import (
 // pathTimeout is the silence after which a path gets no more control frames.
 const pathTimeout = 5 * time.Second
 
+// newPathTimeout is how long a stream may take to arrive on a destination that has just been added. It
+// allows for a control address that hears only the second request, a second after the first.
+const newPathTimeout = 2 * time.Second
+
 // Transport is a socket that an image's frames arrive on.
 type Transport interface {
 	// Reply sends a control frame towards the sender whose frames came from source.
@@ -23,7 +27,18 @@ type path struct {
 	source  netip.AddrPort
 	heardAt clock.Mono
 	ended   bool // it has announced the end of the stream
+	revoked bool
 	end     int64
+}
+
+// Await notes a transport that was added while the stream is flowing. The stream may be about to move
+// there, as from a replay to its live source, so for a while its end on the other paths is not final.
+func (m *Image) Await(via Transport, now clock.Mono) {
+	m.awaited, m.awaitedUntil = append(m.awaited, via), now.Add(newPathTimeout)
+}
+
+func (m *Image) stopAwaiting(via Transport) {
+	m.awaited = slices.DeleteFunc(m.awaited, func(t Transport) bool { return t == via })
 }
 
 // Heard notes that a frame of the stream arrived on a transport. A new path gets a status message
@@ -45,6 +60,7 @@ func (m *Image) heard(via Transport, from netip.AddrPort, now clock.Mono) *path 
 		p.heardAt = now
 		return p
 	}
+	m.stopAwaiting(via)
 	m.paths = append(m.paths, path{via: via, source: from, heardAt: now})
 	m.statusAt = now
 	return &m.paths[len(m.paths)-1]
@@ -53,8 +69,9 @@ func (m *Image) heard(via Transport, from netip.AddrPort, now clock.Mono) *path 
 // Forget drops the path through a transport that is closing. Settle must follow.
 func (m *Image) Forget(via Transport, now clock.Mono) {
 	m.paths = slices.DeleteFunc(m.paths, func(p path) bool { return p.via == via })
+	m.stopAwaiting(via)
 	m.countPaths(now)
-	m.checkEnd(false)
+	m.recheckEnd()
 }
 
 func (m *Image) countPaths(now clock.Mono) {

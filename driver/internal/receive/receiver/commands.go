@@ -74,6 +74,7 @@ func (c AddTransport) apply(r *Receiver) {
 		r.config.Error(fmt.Errorf("listening on %s: %w", c.Socket.LocalAddr(), err))
 	}
 	e.transports = append(e.transports, t)
+	e.eachImage(func(m *image) { m.Await(t, r.now.Mono) })
 	e.greetSoon()
 }
 

@@ -81,6 +81,11 @@ func (p *Publication) sendSetup(now clock.Mono) {
 	}.Append(p.scratch()), now)
 	p.flow.OnSetup(p.position)
 	p.setupAsked = p.setupAsked && !p.flow.Live()
+	if l.ForeignPublisher() {
+		// Upstream's programs get upstream's pace. A caller of Archive counts on a short replay still
+		// being there just after it has subscribed.
+		p.setupInterval = setupInterval
+	}
 	p.setupSentAt, p.setupAt = now, agent.Coarse(now, p.setupInterval)
 	p.setupInterval = min(2*p.setupInterval, setupInterval)
 }

@@ -40,3 +40,15 @@ func TestRevocationOfAnUpstreamPublisherWaitsForAHeartbeat(t *testing.T) {
 	_, last = heard(r.peer)
 	expect(t, "heartbeat", last, wire.Data{Stream: ours, TermOffset: 1024, EndOfStream: true, Revoked: true})
 }
+
+// Upstream's Archive starts a replay before its caller subscribes, and ends a short one once it connects.
+func TestSetupsOfAnUpstreamPublisherKeepUpstreamsPace(t *testing.T) {
+	r := newRig(t, Fixed)
+	r.log.SetForeignPublisher(true)
+	r.run(10 * time.Millisecond) // the rig's first setup was timed for a Go publisher
+	r.peer.Receive(nil)
+	r.run(90 * time.Millisecond)
+	expect(t, "early setups", len(r.peer.Receive(nil)), 0)
+	r.run(20 * time.Millisecond)
+	expect(t, "setups", len(r.peer.Receive(nil)), 1)
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sort"
 	"time"
 
 	"github.com/aeron/aeron/internal/clock"
@@ -70,6 +71,12 @@ func (a *Allocator) Allocate(now clock.Now, spec Spec) (Counter, error) {
 	writeLabel(meta, 0, spec.Label)
 	meta.StoreInt32(stateOffset, int32(Allocated))
 	return c, nil
+}
+
+// Available returns how many counters could be allocated now.
+func (a *Allocator) Available(now clock.Mono) int {
+	reusable := sort.Search(len(a.freed), func(i int) bool { return a.freed[i].reusableAt > now })
+	return int(a.capacity) - len(a.live) + reusable
 }
 
 // take prefers an old id, which keeps scans short.

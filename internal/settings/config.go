@@ -117,7 +117,7 @@ type Config struct {
 	StreamSessionLimit int // images of one stream on one endpoint
 	MaxImages          int // images in all
 	MaxImageTermLength int // longest term of an image
-	MaxImageMemory     int // bytes of all images' logs; by default half of Dir's file system, and at most 32 GiB
+	MaxImageMemory     int // bytes of all images' logs; by default half of Dir's file system, at most 32 GiB, or four fifths for a lone image
 
 	// Loss repair.
 

@@ -149,7 +149,7 @@ var sections = []Section{
 		row("driver.stream.session.limit", "StreamSessionLimit", positive, "4096", "Images of one stream on one endpoint").upstream("2147483647"),
 		row("driver.image.limit", "MaxImages", positive, "16384", "Images in all"),
 		row("driver.image.term.length.limit", "MaxImageTermLength", number{units.TermLength}, "256m", "Longest term of an image").upstream("1g"),
-		row("driver.image.memory.limit", "MaxImageMemory", size(0, math.MaxInt), "0", "Bytes of all images' logs; 0 is half of the directory's file system, and at most 32g").upstream("256g"),
+		row("driver.image.memory.limit", "MaxImageMemory", size(0, math.MaxInt), "0", "Bytes of all images' logs; 0 is half of the directory's file system, at most 32g, or four fifths for a lone image"),
 	}},
 	{"Loss repair", []Setting{
 		row("rcv.status.message.timeout", "StatusMessageTimeout", period, "200ms", "Longest time between status messages"),

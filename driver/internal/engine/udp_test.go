@@ -263,3 +263,20 @@ func TestEndlessRejectionsStarveNobody(t *testing.T) {
 	r.pass(tick)
 	r.do(sub("aeron:ipc", 1))
 }
+
+func TestRemoteSendersLeaveCountersForLocalClients(t *testing.T) {
+	const capacity = 8192
+	r := newRig(t, settings.Config{CountersBufferLength: capacity * counters.ValueLength})
+	for range 100 { // each image then takes over 100 counters
+		r.do(sub(unicast, 1))
+	}
+	for session := range int32(capacity / 100) {
+		r.hearSetup(1, session, logbuf.MinTermLength)
+		r.pass(tick)
+	}
+	r.do(pub("aeron:ipc", 1))
+	r.do(sub("aeron:ipc", 1))
+	if log := r.errorLog(); len(log) != 1 || !strings.Contains(log[0].Text, "aeron.counters.buffer.length") {
+		t.Errorf("the error log is %v", log)
+	}
+}

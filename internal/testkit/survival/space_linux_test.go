@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,15 +18,19 @@ import (
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/aerontest"
 	"github.com/aeron/aeron/driver"
+	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/cnc"
 	"github.com/aeron/aeron/internal/counters"
+	"github.com/aeron/aeron/internal/logbuf"
 	"github.com/aeron/aeron/internal/testkit/testenv"
 	"github.com/aeron/aeron/internal/wire"
 )
 
 // onSmallTmpfs runs the calling test again in a process whose /dev/shm has 64 MB,
 // as a container's has. It returns a stage with a driver there, and nil here.
-func onSmallTmpfs(t *testing.T) *stage {
+func onSmallTmpfs(t *testing.T) *stage { return onSmallTmpfsWith(t, driver.Config{}) }
+
+func onSmallTmpfsWith(t *testing.T, cfg driver.Config) *stage {
 	const inside = "SURVIVAL_TMPFS"
 	if os.Getenv(inside) == "" {
 		t.Parallel()
@@ -44,7 +49,8 @@ func onSmallTmpfs(t *testing.T) *stage {
 	}
 	s := newStage(t)
 	s.Channel = "aeron:ipc"
-	d, err := driver.Launch(s.ctx, driver.Config{Dir: s.Dir, DrainTimeout: time.Millisecond})
+	cfg.Dir, cfg.DrainTimeout = s.Dir, time.Millisecond
+	d, err := driver.Launch(s.ctx, cfg)
 	s.ok(err)
 	t.Cleanup(func() { _ = d.Close() })
 	return s
@@ -73,20 +79,16 @@ func TestUDPRequestAndReplyFitAContainer(t *testing.T) {
 	}
 }
 
-func TestRemoteSendersLeaveSpaceForLocalStreams(t *testing.T) {
-	s := onSmallTmpfs(t)
-	if s == nil {
-		return
-	}
-	c, address := s.connect(), aerontest.FreeAddress(t)
+// openSessions has a mock peer open more sessions than fit, and waits until the driver has
+// answered them all.
+func (s *stage) openSessions(c *aeron.Client, address string, sessions int, termLength int32) {
 	sub, err := c.AddSubscription(s.ctx, "aeron:udp?endpoint="+address, streamID)
 	s.ok(err)
 	peer, err := net.Dial("udp", address)
 	s.ok(err)
 	defer peer.Close()
-	const sessions = 12 // of 6 MiB each
 	for session := range int32(sessions) {
-		_, err := peer.Write(wire.Setup{Stream: wire.Stream{SessionID: session, StreamID: streamID}, TermLength: 2 << 20, MTU: 1408}.Append(nil))
+		_, err := peer.Write(wire.Setup{Stream: wire.Stream{SessionID: session, StreamID: streamID}, TermLength: termLength, MTU: 1408}.Append(nil))
 		s.ok(err)
 	}
 	file, err := cnc.Open(s.Dir, false)
@@ -97,7 +99,45 @@ func TestRemoteSendersLeaveSpaceForLocalStreams(t *testing.T) {
 		}
 		return nil
 	})
-	s.lap(s.pair(c, streamID, streamID))
+}
+
+func TestRemoteSendersLeaveSpaceForLocalStreams(t *testing.T) {
+	if s := onSmallTmpfs(t); s != nil {
+		c := s.connect()
+		s.openSessions(c, aerontest.FreeAddress(t), 12, 2<<20)
+		s.lap(s.pair(c, streamID, streamID))
+	}
+}
+
+func TestRemoteSendersLeaveSpaceUnderUpstreamsDefaults(t *testing.T) {
+	if s := onSmallTmpfsWith(t, settings.Upstream()); s != nil {
+		s.Channel = "aeron:ipc?term-length=4m"
+		c := s.connect()
+		s.openSessions(c, aerontest.FreeAddress(t), 100, 256<<10)
+		s.lap(s.pair(c, streamID, streamID))
+	}
+}
+
+func TestOneImageWithUpstreamsTermsFitsAContainer(t *testing.T) {
+	s := onSmallTmpfs(t)
+	if s == nil {
+		return
+	}
+	channel := "aeron:udp?endpoint=" + aerontest.FreeAddress(t) + "|term-length=16m"
+	sub, err := s.connect().AddSubscription(s.ctx, channel, streamID)
+	s.ok(err)
+	// The sender's driver stands in for another host, so its files are elsewhere.
+	remote, err := driver.Launch(s.ctx, driver.Config{Dir: filepath.Join(t.TempDir(), "remote"), DrainTimeout: time.Millisecond})
+	s.ok(err)
+	defer remote.Close()
+	c, err := aeron.Connect(s.ctx, aeron.Config{Dir: remote.Dir()})
+	s.ok(err)
+	defer c.Close()
+	pub, err := c.AddPublication(s.ctx, channel, streamID)
+	s.ok(err)
+	s.lap(pub, sub)
+	s.Channel = "aeron:ipc?term-length=2m" // what is left has no room for a default log
+	s.lap(s.pair(s.connect(), streamID, streamID))
 }
 
 func TestFullTmpfsRefusesTheAdd(t *testing.T) {
@@ -160,6 +200,28 @@ func TestSparseLogOnAFullTmpfsIsBackPressured(t *testing.T) {
 	}
 	s.ok(os.Remove(ballast))
 	s.lap(pub, sub)
+}
+
+// Any number of publishers may pass the limit check of a shared log at once, and between
+// them they can fill the rest of the term. Touching a page without storage would be a fault.
+func TestSparseSharedLogHasSpaceForAllOvershoot(t *testing.T) {
+	s := onSmallTmpfs(t)
+	if s == nil {
+		return
+	}
+	s.Channel = "aeron:ipc?sparse=true|term-length=16m"
+	pub, sub := s.pair(s.connect(), streamID, streamID)
+	s.roundTrip(pub, sub, "first")
+	s.fillDisk()
+	paths, err := filepath.Glob(filepath.Join(s.Dir, "publications", "*.logbuffer"))
+	s.ok(err)
+	log, err := logbuf.Open(paths[0], true)
+	s.ok(err)
+	debug.SetPanicOnFault(true)
+	// A subscriber then looks for a frame at the start of the next term.
+	for position := log.ProducerPosition(); position <= log.TermEnd(log.Ceiling()-1); position += logbuf.FrameAlignment {
+		log.Mapping().Bytes()[log.Index(position)] = 0
+	}
 }
 
 // countersInUse returns how many counters the driver in dir has allocated.

@@ -30,7 +30,7 @@ func (r *Registry) addImage(e *receiveEndpoint, w receiver.ImageWanted) {
 	setup := w.Setup
 	refuse := func(err error) {
 		if !errors.Is(err, errUnwanted) {
-			r.cfg.Report(err)
+			r.cfg.Report(fmt.Errorf("a session of stream %d was refused: %w: channel=%s", setup.StreamID, err, e.params.Text))
 		}
 		r.cfg.ToReceiver(receiver.RefuseImage{Endpoint: e.id, Stream: setup.Stream})
 	}
@@ -45,20 +45,23 @@ func (r *Registry) addImage(e *receiveEndpoint, w receiver.ImageWanted) {
 		if sub == nil {
 			return errUnwanted
 		}
+		if err := r.budget.checkCounters(); err != nil {
+			return err
+		}
 		logParams := e.imageLogParams(id, w, sub)
 		log, err := pending.Await(t, r.cfg.Logs, logParams)
-		if err == nil {
-			err = r.startImage(e, w, sub, log, logParams)
-		}
 		if err != nil {
-			return fmt.Errorf("no image of stream %d: %w: channel=%s", setup.StreamID, err, e.params.Text)
+			return err
+		}
+		if err := r.startImage(e, w, sub, log, logParams); err != nil {
+			return err
 		}
 		pending.Keep()
 		return nil
 	}, func(err error) {
 		if err != nil {
 			e.endSession(setup.StreamID)
-			r.budget.release(int(setup.TermLength))
+			r.budget.release(setup)
 			refuse(err)
 		}
 	})
@@ -128,7 +131,7 @@ func (r *Registry) startImage(e *receiveEndpoint, w receiver.ImageWanted, sub *s
 		OnReadersChanged: tellReceiver,
 		OnFree: func() {
 			delete(r.images, id)
-			r.budget.release(p.TermLength)
+			r.budget.release(w.Setup)
 		},
 	})
 	r.images[id] = &image{Image: m, endpoint: e, wantsResponse: w.Setup.WantsResponse}

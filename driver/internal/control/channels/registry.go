@@ -67,7 +67,7 @@ func NewRegistry(cfg Config) *Registry {
 		announcing:   make(map[*streams.Publication]bool),
 		subscribed:   make(map[*streams.Subscription]*receiveEndpoint),
 		images:       make(map[int64]*image),
-		budget:       imageBudget{settings: s, maxBytes: maxImageMemory(s, cfg.Logs.Dir.Path())},
+		budget:       newImageBudget(s, cfg.Counters, cfg.Logs.Dir.Path()),
 	}
 }
 

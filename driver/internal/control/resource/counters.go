@@ -28,6 +28,11 @@ func (c *Counters) Allocate(spec counters.Spec) (counters.Counter, error) {
 // Free frees a counter.
 func (c *Counters) Free(counter counters.Counter) { c.cnc.Allocator.Free(c.clock.Now(), counter) }
 
+// Available returns how many counters could be allocated now, and the most that there can be.
+func (c *Counters) Available() (free, capacity int) {
+	return c.cnc.Allocator.Available(c.clock.Now().Mono), int(c.cnc.Counters.Capacity())
+}
+
 // SetLabel replaces a counter's label.
 func (c *Counters) SetLabel(counter counters.Counter, label string) {
 	c.cnc.Counters.SetLabel(counter.ID(), label)

@@ -12,43 +12,49 @@ import (
 )
 
 const (
-	leastLead   = 1 << 20
+	// minLead is the least storage that is reserved ahead of the writers.
+	minLead     = 1 << 20
 	growthRetry = 250 * time.Millisecond
 )
 
-// growth reserves the storage of a sparse log ahead of its writers, whom the
-// log's ceiling keeps off the rest: on a full file system, touching a hole is a
-// memory fault. The more a log has carried, the further ahead it is reserved.
+// growth reserves the storage of a sparse log ahead of its writers. On a full file
+// system, touching a page that has no storage is a memory fault, so the log's ceiling
+// keeps the writers away from those. The more a log has carried, the further ahead it
+// is reserved.
 type growth struct {
-	start, reserved int64 // the positions that have storage
-	margin          int64 // what may be touched beyond the ceiling
+	start, reserved int64 // the range of positions that have storage
+	margin          int64 // how far past the ceiling the log may be touched
+
+	// wholeTerms is set for a log that publishers share. Any number of them can pass
+	// the limit check together, and then only the end of the term stops them. So the
+	// ceiling is always at the end of a term.
+	wholeTerms bool
 
 	written func() int64
 	raised  func()
-	busy    bool
+	busy    bool // a worker is reserving
 	retryAt clock.Mono
 }
 
-// startGrowing runs on the worker that makes the log.
+// startGrowing reserves the first storage. It runs on the worker that makes the log.
 func (l *Log) startGrowing(p logbuf.Params) error {
-	g := &growth{start: p.Position, reserved: p.Position, margin: logbuf.MinPageSize}
-	// A message that starts just below the limit may be of the greatest length,
-	// and a second publisher may have passed the same check.
-	longest := int64(l.MaxMessage()/(p.MTU-logbuf.HeaderLength)+1) * int64(p.MTU)
+	// Subscribers look for a frame just past the last one, so the margin is at least a page.
+	g := &growth{start: p.Position, margin: logbuf.MinPageSize}
 	switch p.Kind {
 	case logbuf.KindExclusive:
-		g.margin += longest
+		// A message that starts just below the limit may be of the greatest length.
+		g.margin += int64(l.MaxMessage()/(p.MTU-logbuf.HeaderLength)+1) * int64(p.MTU)
 	case logbuf.KindConcurrent:
-		g.margin += 2 * longest
+		g.wholeTerms, g.start = true, p.Position-int64(l.TermOffset(p.Position))
 	case logbuf.KindImage:
 	}
-	l.growth = g
+	l.growth, g.reserved = g, g.start
 	if target := l.target(g.start); l.reserve(g.start, target) == nil {
-		l.reach(target)
+		l.setReserved(target)
 		return nil
 	}
 	// Nothing can be written yet, but subscribers will look for a first frame.
-	return l.reserve(g.start, g.start+logbuf.HeaderLength)
+	return l.reserve(p.Position, p.Position+logbuf.HeaderLength)
 }
 
 // GrowAhead keeps a sparse log growing ahead of the position that written returns,
@@ -60,7 +66,7 @@ func (l *Log) GrowAhead(written func() int64, raised func()) {
 	}
 }
 
-// Poll implements [Pollable].
+// Poll implements [Pollable]. It has more reserved once half of the lead is used up.
 func (l *Log) Poll(now clock.Now) bool {
 	g := l.growth
 	if g.busy || now.Mono < g.retryAt {
@@ -86,7 +92,7 @@ func (l *Log) Poll(now clock.Now) bool {
 			if l.Reason() == logbuf.ReasonNoSpace {
 				l.SetReason(logbuf.ReasonNone)
 			}
-			if l.reach(to); l.growth == nil {
+			if l.setReserved(to); l.growth == nil {
 				l.logs.Polled.Remove(l)
 			}
 			g.raised()
@@ -95,19 +101,27 @@ func (l *Log) Poll(now clock.Now) bool {
 	return true
 }
 
+// lead returns how far the ceiling should be ahead of the writers.
 func (l *Log) lead(written int64) int64 {
-	return max(leastLead, min(4*(written-l.growth.start), 2*int64(l.TermLength())))
+	return max(minLead, min(4*(written-l.growth.start), 2*int64(l.TermLength())))
 }
 
+// target returns the position up to which storage is reserved next.
 func (l *Log) target(written int64) int64 {
-	return min(written+l.lead(written)+l.growth.margin, l.lapEnd())
+	g := l.growth
+	ceiling := written + l.lead(written)
+	if g.wholeTerms {
+		// Large terms are reserved one at a time, since there may be room for only one.
+		ceiling = l.TermEnd(min(ceiling, g.reserved+minLead) - 1)
+	}
+	return min(ceiling+g.margin, l.lapEnd())
 }
 
-// lapEnd is the position at which the log's storage comes round again.
+// lapEnd is the position at which the log starts to reuse its storage.
 func (l *Log) lapEnd() int64 { return l.growth.start + logbuf.Partitions*int64(l.TermLength()) }
 
-// reach records that there is storage up to position.
-func (l *Log) reach(position int64) {
+// setReserved records that there is storage up to position, and raises the ceiling.
+func (l *Log) setReserved(position int64) {
 	if position == l.lapEnd() {
 		l.SetCeiling(math.MaxInt64)
 		l.growth = nil
@@ -119,7 +133,7 @@ func (l *Log) reach(position int64) {
 
 // reserve runs on a worker, and does not touch the log's memory.
 func (l *Log) reserve(from, to int64) error {
-	// An attempt that must fail would take the last bytes from everybody else.
+	// An attempt that is bound to fail would briefly take all the remaining space.
 	if free, total, err := shm.FreeSpace(l.logs.Dir.Path()); err == nil && total > 0 && free < to-from {
 		return fmt.Errorf("%w in %s", shm.ErrNoSpace, l.logs.Dir.Path())
 	}

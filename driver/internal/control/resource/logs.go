@@ -15,7 +15,8 @@ import (
 	"github.com/aeron/aeron/internal/shm"
 )
 
-// largeLog is the storage from which a log is made in a lane of its own.
+// A log that starts with more than largeLog bytes of storage is made in a lane of its
+// own, so that it does not delay the small ones.
 const largeLog = 32 << 20
 
 // Logs makes and deletes log files. Its methods belong to the conductor.
@@ -61,7 +62,7 @@ func (o *PendingLog) Await(t *task.Task, s *Logs, p logbuf.Params) (*Log, error)
 	p.PageSize = s.Settings.FilePageSize
 	p.SendBuffer.Default, p.ReceiveBuffer.Default = s.Settings.SystemSndBuf, s.Settings.SystemRcvBuf
 	lane := s.Workers.files
-	if !p.Sparse && logbuf.Partitions*p.TermLength > largeLog {
+	if !p.Sparse && logbuf.Partitions*p.TermLength > largeLog || p.Kind == logbuf.KindConcurrent && p.TermLength > largeLog {
 		lane = s.Workers.largeFiles
 	} else if p.Kind == logbuf.KindImage {
 		lane = s.Workers.images // so that remote senders cannot keep local clients waiting

@@ -42,6 +42,9 @@ var (
 	// ErrDamagedLog means that an image holds something that no publisher could
 	// have written there. The image does not move past it.
 	ErrDamagedLog = logbuf.ErrDamaged
+	// ErrUnconfirmed means that upstream's driver has sent all that Flush waited
+	// for, but that nothing shows it to have arrived.
+	ErrUnconfirmed = errors.New("aeron: sent, but no receiver has confirmed it")
 
 	// ErrNoDriver means that Connect found no live driver.
 	ErrNoDriver = client.ErrNoDriver

@@ -78,8 +78,9 @@ func (p *publication) WaitConnected(ctx context.Context) error {
 // It fails with [ErrNotConnected] if they have gone without it. If they
 // have come back at a later position, it fails once with a [GapError].
 //
-// Upstream's driver does not tell what remote drivers have confirmed. There,
-// Flush waits only until the data has been sent.
+// Upstream's driver does not record what remote drivers have. There Flush infers
+// it from their answers, which takes half a second, or up to 7 s if the driver has
+// other UDP publications. If it fails after all was sent, it wraps [ErrUnconfirmed].
 func (p *publication) Flush(ctx context.Context) error {
 	target, known := p.Position(), p.record.KnownMissed.Load()
 	var (
@@ -90,7 +91,7 @@ func (p *publication) Flush(ctx context.Context) error {
 	)
 	try := func() bool {
 		delivered, rising = p.record.Delivered()
-		missed = p.log().Missed()
+		missed = p.record.Missed()
 		delivered = p.log().PastPadding(delivered, target) // nobody need wait for that to be read
 		stopped = p.Err()                                  // afterwards, for the log of a stopped publication means nothing
 		return stopped != nil || delivered >= target || !rising
@@ -107,6 +108,11 @@ func (p *publication) Flush(ctx context.Context) error {
 		return &GapError{SessionID: p.log().SessionID(), Bytes: missed - known}
 	case delivered >= target:
 		return nil
+	case p.record.Unconfirmed(target):
+		if err == nil {
+			err = p.cause()
+		}
+		return fmt.Errorf("%w: the last %d bytes: %w", ErrUnconfirmed, target-delivered, err)
 	case err != nil:
 		err = p.stuck(err)
 	default:

@@ -3,12 +3,10 @@ package client
 import (
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/command"
-	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/logbuf"
 )
 
@@ -26,7 +24,8 @@ type Publication struct {
 	c         *Conductor
 	logID     int64
 	sleeper   Sleeper
-	final     atomic.Int64 // the position when it stopped
+	sender    *upstreamSender // nil but for UDP on upstream's driver
+	final     atomic.Int64    // the position when it stopped
 	complaint atomic.Pointer[string]
 
 	// KnownMissed is how much of the log's Missed is no news to the program.
@@ -55,6 +54,7 @@ func (c *Conductor) AddPublication(p *Publication, exclusive bool, channel strin
 		p.Writer, p.ID, p.LimitID, p.StatusID = logbuf.NewWriter(cfg), e.CorrelationID, e.CounterID, e.StatusCounterID
 		p.c, p.logID, p.sleeper = c, e.RegistrationID, sleeper
 		p.KnownMissed.Store(l.Missed())
+		p.watchSender()
 		c.publications[p.ID] = p
 		return nil
 	})
@@ -126,36 +126,4 @@ func (p *Publication) Complaint() string {
 		return *text
 	}
 	return ""
-}
-
-// Delivered returns the position up to which the receivers have the stream, and
-// whether it can still rise.
-func (p *Publication) Delivered() (position int64, rising bool) {
-	l := p.Writer.Log()
-	connected := l.Connected() // first, so that a last receiver's final position is seen
-	if l.Extended() {
-		return p.consumers().Delivered(), connected
-	}
-
-	// Upstream's driver shows only its counters: how far each local subscriber
-	// has read, and how far the sender has sent.
-	table, found := p.c.file.Counters, false
-	for id, typeID := range table.All() {
-		counter, _ := table.Counter(id) // All gives valid ids
-		if typeID == counters.TypeSubscriberPosition && counter.ReferenceID() == p.logID ||
-			typeID == counters.TypeSenderPosition && counter.RegistrationID() == p.logID {
-			if value := counter.Get(); !found || value < position {
-				position, found = value, true
-			}
-		}
-	}
-	if found {
-		return position, connected
-	}
-	// With none left, it soon lowers the limit to the furthest that any has read.
-	if limit := p.Writer.Limit(); !connected && limit <= p.Writer.Position() {
-		time.Sleep(2 * busyPeriod)
-		return p.Writer.Limit(), false
-	}
-	return 0, true
 }

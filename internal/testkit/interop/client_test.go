@@ -36,6 +36,8 @@ var behaviours = []struct {
 	{"response-channel", responseChannel},
 	{"reject", reject},
 	{"revoke", revoke},
+	{"abort", abort},
+	{"subscriber-leaves", subscriberLeaves},
 	{"next-session-id", nextSessionID},
 }
 
@@ -140,12 +142,18 @@ func sendAndReceive(s *scene) {
 			for i := 0; i < count && err == nil; i++ {
 				_, err = pub.Send(s.ctx, numbered(i))
 			}
-			sent <- errors.Join(err, pub.Flush(s.ctx))
+			sent <- err
 		}()
 		for i := range count {
 			s.expect(sub, string(numbered(i)))
 		}
 		check(s.t, <-sent)
+		// Upstream's driver takes seconds to confirm one UDP stream among several.
+		brief, cancel := context.WithTimeout(s.ctx, time.Second)
+		if err := pub.Flush(brief); !errors.Is(err, aeron.ErrUnconfirmed) {
+			check(s.t, pub.Flush(s.ctx))
+		}
+		cancel()
 	}
 }
 
@@ -265,7 +273,9 @@ func sessionAndPosition(s *scene) {
 }
 
 func spy(s *scene) {
-	s.carry(s.publish(s.udp(0)+"|ssc=true"), "overheard", s.subscribe("aeron-spy:"+s.udp(0)))
+	pub := s.publish(s.udp(0) + "|ssc=true")
+	s.carry(pub, "overheard", s.subscribe("aeron-spy:"+s.udp(0)))
+	check(s.t, pub.Flush(s.ctx))
 }
 
 func sendDestinations(s *scene) {
@@ -325,6 +335,29 @@ func revoke(s *scene) {
 		} else if image := next(s, went); image.Reason() != aeron.ImageRevoked {
 			s.t.Errorf("%s: the image ended with %v", channel, image.Reason())
 		}
+	}
+}
+
+func abort(s *scene) {
+	sub, _, went := s.watch(ipc)
+	pub := s.publish(ipc)
+	must(pub.Send(s.ctx, []byte("accepted")))(s.t)
+	aborted := make(chan error, 1)
+	go func() { aborted <- pub.Abort(s.ctx) }()
+	s.expect(sub, "accepted")
+	if reason := next(s, went).Reason(); !s.lacks(48, <-aborted) && reason != aeron.ImageAborted && reason != aeron.ImageRevoked {
+		s.t.Errorf("the image ended with %v", reason)
+	}
+}
+
+func subscriberLeaves(s *scene) {
+	sub, pub := s.subscribe(ipc), s.publish(ipc)
+	s.carry(pub, "read", sub)
+	check(s.t, pub.Flush(s.ctx))
+	must(pub.Send(s.ctx, []byte("unread")))(s.t)
+	check(s.t, sub.Close())
+	if err := pub.Flush(s.ctx); !errors.Is(err, aeron.ErrNotConnected) {
+		s.t.Errorf("Flush gave %v", err)
 	}
 }
 

@@ -30,6 +30,9 @@ const (
 	TypeSenderNAKs         int32 = 19
 	TypeReceiverNAKs       int32 = 20
 	TypeBootstrapNeighbor  int32 = 21
+
+	// TypeSecurity is ours. It lies in the range that upstream keeps for drivers, far above those in use.
+	TypeSecurity int32 = 90
 )
 
 // The values of a channel's or a local address's counter.
@@ -77,6 +80,7 @@ var types = map[int32]struct {
 	TypeSenderNAKs:         {"snd-naks-received", LayoutStream},
 	TypeReceiverNAKs:       {"rcv-naks-sent", LayoutStream},
 	TypeBootstrapNeighbor:  {"bootstrap-neighbor", LayoutOpaque},
+	TypeSecurity:           {"tls", LayoutOpaque},
 }
 
 // TypeName returns the short name of one of the driver's types, or "" for any other.

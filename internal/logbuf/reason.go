@@ -17,6 +17,15 @@ const (
 	ReasonNoSpace
 	ReasonPublisherDied
 	ReasonTimedOut
+	ReasonPeerUnknownCA
+	ReasonPeerExpired
+	ReasonPeerNotAllowed
+	ReasonOwnUnknownCA
+	ReasonOwnExpired
+	ReasonOwnNotAllowed
+	ReasonHandshakeFailed
+	ReasonPeerPlain
+	ReasonPeerSecure
 )
 
 var reasons = [...]struct{ text, remedy string }{
@@ -31,6 +40,16 @@ var reasons = [...]struct{ text, remedy string }{
 	ReasonNoSpace:         {"there is no space for the rest of the sparse log", "free space in the driver's directory, or use a smaller term-length"},
 	ReasonPublisherDied:   {"the publisher died or timed out", "restart it"},
 	ReasonTimedOut:        {"the sender fell silent", "check its driver and the network"},
+
+	ReasonPeerUnknownCA:   {"the peer's certificate is from an unknown CA", "give the peer a certificate from this driver's CA, or add its CA to this driver's CA file"},
+	ReasonPeerExpired:     {"the peer's certificate has expired or is not yet valid", "replace it, and check the clocks of both hosts"},
+	ReasonPeerNotAllowed:  {"the peer's name is not allowed", "add it to this driver's list of allowed peers"},
+	ReasonOwnUnknownCA:    {"the peer says that this driver's certificate is from an unknown CA", "add this driver's CA to the peer's CA file"},
+	ReasonOwnExpired:      {"the peer says that this driver's certificate has expired or is not yet valid", "replace it, and check the clocks of both hosts"},
+	ReasonOwnNotAllowed:   {"the peer says that this driver's name is not allowed", "add it to the peer's list of allowed peers"},
+	ReasonHandshakeFailed: {"the TLS handshake failed", "see the error logs of both drivers; certificates must be valid for both client and server use"},
+	ReasonPeerPlain:       {"the peer speaks plain text", "give its driver certificates, or put ats=false in the channel at both ends"},
+	ReasonPeerSecure:      {"the peer requires encryption, and this channel speaks plain text", "give this driver certificates, or put ats=false in the channel at both ends"},
 }
 
 // String describes the reason.

@@ -75,6 +75,9 @@ func appendLoss(rules []rule, c settings.Loss, typeMask uint64) []rule {
 	return append(rules, random(settings.RandomLoss{Rate: c.Rate, Seed: seed, TypeMask: typeMask}))
 }
 
+// Unwrap lets [udp.SecureOf] look through s.
+func (s *socket) Unwrap() udp.Socket { return s.Socket }
+
 // Send counts a dropped datagram as sent, as it would be if the network had lost it.
 func (s *socket) Send(to netip.AddrPort, datagrams [][]byte) (int, error) {
 	start := 0

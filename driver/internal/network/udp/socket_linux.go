@@ -85,13 +85,7 @@ func (linux) Open(o Options) (Socket, error) {
 // group of a data group, or the reverse. Linux keeps a datagram with TTL 0 off the link only if the
 // host is a member of its group. The member has a port of its own, so it receives nothing.
 func joinPairedGroup(o Options) (*net.UDPConn, error) {
-	group := o.Bind.Addr().AsSlice()
-	if last := &group[len(group)-1]; *last%2 == 1 {
-		*last++
-	} else {
-		*last--
-	}
-	addr, _ := netip.AddrFromSlice(group)
+	addr := PairedGroup(o.Bind).Addr().WithZone("")
 	return listen(Options{Bind: netip.AddrPortFrom(addr, 0), Interface: o.Interface})
 }
 

@@ -28,6 +28,8 @@ type Options struct {
 
 	Timestamps bool // fill in Datagram.Time
 	NoOffload  bool // never join datagrams into one buffer
+
+	Plain bool // do not encrypt, even on a secure network
 }
 
 // Network opens sockets. Open may be called from any goroutine.
@@ -61,6 +63,7 @@ type Datagram struct {
 	Data []byte
 	From netip.AddrPort
 	Time int64 // arrival, in nanoseconds since 1970, if the socket was opened with Timestamps
+	Peer *Peer // who sent it; nil unless the socket is secure
 }
 
 // Batch is the space that Receive works in. One serves all of an agent's sockets. The zero value is
@@ -76,6 +79,18 @@ func ControlGroup(data netip.AddrPort) netip.AddrPort {
 	b[len(b)-1]++
 	addr, _ := netip.AddrFromSlice(b)
 	return netip.AddrPortFrom(addr.WithZone(data.Addr().Zone()), data.Port())
+}
+
+// PairedGroup returns the multicast group that a socket bound to group sends to: the control group
+// of a data group, or the reverse.
+func PairedGroup(group netip.AddrPort) netip.AddrPort {
+	b := group.Addr().AsSlice()
+	if b[len(b)-1]%2 == 1 {
+		return ControlGroup(group)
+	}
+	b[len(b)-1]--
+	addr, _ := netip.AddrFromSlice(b)
+	return netip.AddrPortFrom(addr.WithZone(group.Addr().Zone()), group.Port())
 }
 
 // Wildcard returns the address that stands for every interface in the family of like.

@@ -156,11 +156,11 @@ func TestScheduleAgreesWithAList(t *testing.T) {
 	}
 }
 
-func TestPaceStaysAwakeOnlyWhileThatPays(t *testing.T) {
-	var p pace
+func TestYieldPolicyStaysAwakeOnlyWhileThatPays(t *testing.T) {
+	var p yieldPolicy
 	now := clock.Mono(time.Hour)
-	// spells gives work after each gap, and reports whether the last gap was spent awake.
-	spells := func(n int, gap time.Duration) (awake bool) {
+	// gaps gives work after each gap, and reports whether the last gap was spent awake.
+	gaps := func(n int, gap time.Duration) (awake bool) {
 		for range n {
 			awake = p.shouldYield(now, 0)
 			now = now.Add(gap)
@@ -168,22 +168,22 @@ func TestPaceStaysAwakeOnlyWhileThatPays(t *testing.T) {
 		}
 		return awake
 	}
-	if !spells(20, briefGap/2) || spells(20, 2*briefGap) || !spells(20, briefGap/2) {
+	if !gaps(20, briefGap/2) || gaps(20, 2*briefGap) || !gaps(20, briefGap/2) {
 		t.Fatal("it must follow the gaps")
 	}
 	if p.shouldYield(now, 0); p.shouldYield(now.Add(briefGap), 0) {
 		t.Fatal("it must give up after a brief gap")
 	}
-	spells(1, 3*slowYield)
-	if !spells(20, briefGap/2) {
+	gaps(1, 3*slowYield)
+	if !gaps(20, briefGap/2) {
 		t.Fatal("one slow yield must be forgiven")
 	}
-	spells(1, 3*slowYield)
-	if spells(20, briefGap/2) {
+	gaps(1, 3*slowYield)
+	if gaps(20, briefGap/2) {
 		t.Fatal("two slow yields must make it sleep")
 	}
-	now = now.Add(maxRest)
-	if !spells(20, briefGap/2) {
+	now = now.Add(maxBackoff)
+	if !gaps(20, briefGap/2) {
 		t.Fatal("it must try again later")
 	}
 }

@@ -18,7 +18,7 @@ type Handler interface {
 	OnReady(now clock.Now) int
 }
 
-// What a Poller's runner is doing, as seen by Wake.
+// The states of a Poller's runner. Wake signals it only when it is asleep.
 const (
 	awake int32 = iota
 	asleep
@@ -68,8 +68,8 @@ func (p *Poller) dispatch(now clock.Now) int {
 	return work
 }
 
-// sleep blocks until deadline or an event. A Wake that the swap below discards happened before the
-// cycle that follows, so that cycle sees whatever the waker published.
+// sleep blocks until deadline or an event. The final swap may discard a Wake. That is safe, because
+// the next cycle starts after it, and so sees whatever the waker had published.
 func (p *Poller) sleep(now, deadline clock.Mono) {
 	if p.state.CompareAndSwap(awake, asleep) {
 		p.wait(now, deadline)
@@ -77,14 +77,14 @@ func (p *Poller) sleep(now, deadline clock.Mono) {
 	p.state.Swap(awake)
 }
 
-// WatchBell passes each token that l hears to hear, on the runner's goroutine.
-func (p *Poller) WatchBell(l *bell.Listener, hear func(token int64)) error {
-	return p.Watch(l.Fd(), bellHandler{l, hear})
+// WatchBell passes each token that is rung on l to onToken, on the runner's goroutine.
+func (p *Poller) WatchBell(l *bell.Listener, onToken func(token int64)) error {
+	return p.Watch(l.Fd(), bellHandler{l, onToken})
 }
 
 type bellHandler struct {
 	listener *bell.Listener
-	hear     func(token int64)
+	onToken  func(token int64)
 }
 
-func (b bellHandler) OnReady(clock.Now) int { return b.listener.Drain(b.hear) }
+func (b bellHandler) OnReady(clock.Now) int { return b.listener.Drain(b.onToken) }

@@ -19,8 +19,8 @@ type Duty interface {
 	// DoWork does a bounded amount of work without blocking and reports how much.
 	DoWork(now clock.Now) int
 
-	// Rest is called before the runner sleeps. It arms whatever must wake the duty and returns
-	// when DoWork is next needed at the latest. A time that is not after now prevents the sleep.
+	// Rest is called before the runner sleeps. It arms whatever must wake the duty, and returns
+	// the latest time for the next DoWork. A time that is not after now prevents the sleep.
 	// A runner that has an idle strategy, or is stepped by hand, never calls it.
 	Rest(now clock.Now) clock.Mono
 }
@@ -58,7 +58,7 @@ func (r *Runner) step(now clock.Now) int {
 func (r *Runner) Run(idler Idler) {
 	var (
 		yieldAt clock.Mono
-		pace    pace
+		policy  yieldPolicy
 	)
 	for !r.stopped.Load() {
 		now := r.clock.Now()
@@ -66,7 +66,7 @@ func (r *Runner) Run(idler Idler) {
 		switch {
 		case idler != nil:
 			idler.Idle(work)
-		case r.poller.ownsProcessor() && pace.shouldYield(now.Mono, work):
+		case r.poller.ownsProcessor() && policy.shouldYield(now.Mono, work):
 			yieldThread()
 		case work == 0:
 			r.rest(now)

@@ -13,14 +13,15 @@ type Alarm[T any] struct {
 	index int // in the heap, plus one; 0 when not set
 }
 
-// Schedule orders items by when they are next due, so that an agent's cost follows the streams
-// that need it and not all streams. It is a binary heap; the zero value is empty.
+// Schedule orders items by when they are next due, so that an agent visits only the streams that
+// need it. The zero value is empty. It is a binary heap, written out because container/heap takes
+// nearly twice as long for each alarm.
 type Schedule[T any] struct {
 	heap []*Alarm[T]
 }
 
-// NoLaterThan makes a go off at the given time, unless it is set to go off sooner. Leaving an early
-// alarm in place spares a busy item from moving in the heap whenever its deadline recedes.
+// NoLaterThan makes a go off at the given time, unless it is set to go off sooner. An early alarm
+// is left in place, so that a busy item does not move in the heap each time its deadline is put off.
 func (s *Schedule[T]) NoLaterThan(a *Alarm[T], at clock.Mono) {
 	if at == clock.Never || a.index != 0 && a.at <= at {
 		return
@@ -30,7 +31,7 @@ func (s *Schedule[T]) NoLaterThan(a *Alarm[T], at clock.Mono) {
 		a.index = len(s.heap)
 	}
 	a.at = at
-	s.settle(a, a.index-1)
+	s.sift(a, a.index-1)
 }
 
 // Cancel unsets a.
@@ -43,7 +44,7 @@ func (s *Schedule[T]) Cancel(a *Alarm[T]) {
 	s.heap[end] = nil
 	s.heap = s.heap[:end]
 	if last != a {
-		s.settle(last, a.index-1)
+		s.sift(last, a.index-1)
 	}
 	a.index = 0
 }
@@ -66,8 +67,8 @@ func (s *Schedule[T]) Pop(now clock.Mono) (item T, ok bool) {
 	return a.Item, true
 }
 
-// settle moves a from the vacant index i to where it belongs.
-func (s *Schedule[T]) settle(a *Alarm[T], i int) {
+// sift puts a in the heap, starting at the vacant index i and moving up or down.
+func (s *Schedule[T]) sift(a *Alarm[T], i int) {
 	for i > 0 && s.heap[(i-1)/2].at > a.at {
 		i = s.fill(i, (i-1)/2)
 	}
@@ -105,8 +106,8 @@ const (
 	MaxPollInterval = time.Millisecond
 )
 
-// PollInterval returns when to look again at a party that rings no bell and has been still for the
-// given time.
-func PollInterval(still time.Duration) time.Duration {
-	return min(max(still/2, minPollInterval), MaxPollInterval)
+// PollInterval returns how long to wait before polling again for a process that cannot ring a bell,
+// such as one of upstream's clients, when it has been inactive for the given time.
+func PollInterval(inactive time.Duration) time.Duration {
+	return min(max(inactive/2, minPollInterval), MaxPollInterval)
 }

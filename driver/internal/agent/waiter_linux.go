@@ -37,10 +37,10 @@ type waiter struct {
 
 	handlers  map[int32]Handler
 	events    [64]unix.EpollEvent
-	ready     int // how many events wait left for poll
+	ready     int // how many events the last wait collected for poll
 	timerAt   clock.Mono
 	lastSleep clock.Mono
-	spare     bool
+	spare     bool // GOMAXPROCS is at least SpareProcs
 }
 
 func (p *Poller) open() (err error) {
@@ -133,7 +133,7 @@ func (w *waiter) poll(now clock.Now) (work int) {
 }
 
 func (w *waiter) wait(now, deadline clock.Mono) {
-	// Programming a timer is dear, most of all in a virtual machine, so one that is already set to
+	// Setting a timer is slow, above all in a virtual machine, so one that is already set to
 	// go off early is left alone.
 	if deadline < w.timerAt {
 		spec := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(deadline - now))}
@@ -144,7 +144,7 @@ func (w *waiter) wait(now, deadline clock.Mono) {
 	}
 	busy := now-w.lastSleep < clock.Mono(shortSleep)
 	w.lastSleep = now
-	// An error from either is only an early return.
+	// If either way of waiting fails, the runner merely wakes early.
 	if w.spare && busy {
 		w.ready, _ = unix.EpollWait(w.epoll, w.events[:], -1)
 		return
@@ -154,8 +154,8 @@ func (w *waiter) wait(now, deadline clock.Mono) {
 	w.ready = w.collect(w.epoll)
 }
 
-// collect takes the events that an epoll set has now. That cannot block, so the scheduler is not
-// told, which would wake its monitor thread.
+// collect takes the events that an epoll set has now. It cannot block, so it uses a raw system
+// call: an ordinary one would wake the Go scheduler's monitor thread.
 func (w *waiter) collect(epoll int) int {
 	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll),
 		uintptr(unsafe.Pointer(&w.events[0])), uintptr(len(w.events)), 0, 0, 0)

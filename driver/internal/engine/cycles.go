@@ -23,13 +23,13 @@ func (e *Engine) newCycleTimer(slot bell.Slot) *cycleTimer {
 	return c
 }
 
-// cycleTimer measures an agent's cycles: from one start to the next, or to the
-// sleep in between.
+// cycleTimer is an agent.Duty that measures an agent's cycles. A cycle lasts until
+// the next one starts, or until the agent sleeps.
 type cycleTimer struct {
 	clock             clock.Clock
 	longest, exceeded counters.Counter
 	threshold         time.Duration
-	startedAt         clock.Mono // 0 across a sleep
+	startedAt         clock.Mono // 0 after a sleep
 }
 
 func (c *cycleTimer) DoWork(now clock.Now) int {

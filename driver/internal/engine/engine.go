@@ -29,13 +29,13 @@ import (
 	"github.com/aeron/aeron/internal/units"
 )
 
-// World is a driver's surroundings.
+// World is a driver's clock, network and source of randomness, which tests replace.
 type World struct {
 	Clock   clock.Clock
 	Network udp.Network
 	Seed    uint64
 	// Inline makes a driver in invoker mode deterministic: slow work is done within
-	// DoWork, and there are no bells or links, so every client is polled for.
+	// DoWork, and there are no bells or links, so the conductor polls for every client.
 	Inline bool
 }
 
@@ -51,13 +51,13 @@ type Engine struct {
 	conductor *conductor.Conductor
 	threads   []*thread
 	running   sync.WaitGroup
-	undo      []func() error // what stop does, last first
+	undo      []func() error // run in reverse order when the driver stops
 
-	stepping sync.Mutex // in invoker mode
-	halted   bool       // under stepping
+	stepping sync.Mutex // held during DoWork, in invoker mode
+	halted   bool       // guarded by stepping
 	aborted  bool
 
-	started  chan struct{} // orders a client's terminate command after the start
+	started  chan struct{} // closed when Start has finished; a terminate command waits for it
 	stopping sync.Once
 	done     chan struct{}
 	err      error
@@ -90,28 +90,28 @@ func (e *Engine) build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	seats, err := e.makeThreads()
+	threadOf, err := e.makeThreads()
 	if err != nil {
 		return err
 	}
-	faults := &errorLog{clock: w.Clock, cnc: e.cnc, settings: s}
-	resolver, err := names.New(ctx, names.Config{Settings: s, Clock: w.Clock, Counters: e.cnc.Allocator, System: e.cnc.System, Error: faults.report})
+	errs := &errorLog{clock: w.Clock, cnc: e.cnc, settings: s}
+	resolver, err := names.New(ctx, names.Config{Settings: s, Clock: w.Clock, Counters: e.cnc.Allocator, System: e.cnc.System, Error: errs.report})
 	if err != nil {
 		return err
 	}
 	e.onStop(func() error { resolver.Close(); return nil })
 
-	workers := resource.NewWorkers(w.Inline, seats[bell.Conductor].poller.Wake)
+	workers := resource.NewWorkers(w.Inline, threadOf[bell.Conductor].poller.Wake)
 	snd, err := sender.New(sender.Config{
-		Poller: seats[bell.Sender].poller, Settings: s, System: e.cnc.System, Bell: bells[bell.Sender], Ringer: ringer,
-		Emit: func(event sender.Event) { e.conductor.OnSenderEvent(event) }, Error: faults.report,
+		Poller: threadOf[bell.Sender].poller, Settings: s, System: e.cnc.System, Bell: bells[bell.Sender], Ringer: ringer,
+		Emit: func(event sender.Event) { e.conductor.OnSenderEvent(event) }, Error: errs.report,
 	})
 	if err != nil {
 		return err
 	}
 	rcv, err := receiver.New(receiver.Config{
-		Poller: seats[bell.Receiver].poller, Settings: s, System: e.cnc.System, Bell: bells[bell.Receiver], Ringer: ringer,
-		Emit: func(event receiver.Event) { e.conductor.OnReceiverEvent(event) }, Error: faults.report,
+		Poller: threadOf[bell.Receiver].poller, Settings: s, System: e.cnc.System, Bell: bells[bell.Receiver], Ringer: ringer,
+		Emit: func(event receiver.Event) { e.conductor.OnReceiverEvent(event) }, Error: errs.report,
 		Rand: rand.New(rand.NewPCG(w.Seed, 2)),
 	})
 	if err != nil {
@@ -119,8 +119,8 @@ func (e *Engine) build(ctx context.Context) error {
 	}
 	e.conductor, err = conductor.New(conductor.Config{
 		Now: w.Clock.Now(), Settings: s, Dir: e.dir, CnC: e.cnc, Workers: workers, Ringer: ringer,
-		Rand: rand.New(rand.NewPCG(w.Seed, 1)), Report: faults.report,
-		Poller: seats[bell.Conductor].poller, Bell: bells[bell.Conductor], Network: inject.Wrap(w.Network, s),
+		Rand: rand.New(rand.NewPCG(w.Seed, 1)), Report: errs.report,
+		Poller: threadOf[bell.Conductor].poller, Bell: bells[bell.Conductor], Network: inject.Wrap(w.Network, s),
 		Lookup: resolver.Lookup, Loss: loss, ToSender: snd.Do, ToReceiver: rcv.Do,
 		Terminate: func() { go func() { <-e.started; e.Close() }() },
 	})
@@ -138,9 +138,9 @@ func (e *Engine) build(ctx context.Context) error {
 		return errors.Join(snd.Close(), rcv.Close(), undelivered)
 	})
 	for slot, duty := range [...]agent.Duty{bell.Conductor: e.conductor, bell.Sender: snd, bell.Receiver: rcv} {
-		seats[slot].duties = append(seats[slot].duties, duty)
+		threadOf[slot].duties = append(threadOf[slot].duties, duty)
 	}
-	if err := errors.Join(e.listen(faults.report), e.dir.Share()); err != nil {
+	if err := errors.Join(e.listen(errs.report), e.dir.Share()); err != nil {
 		return err
 	}
 	return e.run()
@@ -194,8 +194,8 @@ func (e *Engine) makeBells() (_ bell.Ringer, bells [bell.FirstClient]*bell.Liste
 	return board, bells, nil
 }
 
-// listen accepts links. They are the first thing to close, just after the
-// heartbeat has said whether the stop is an orderly one.
+// listen accepts the links of Go clients. At a stop the links close first, but only after
+// the heartbeat has been set, from which clients learn whether the stop was orderly.
 func (e *Engine) listen(report func(error)) error {
 	if e.world.Inline {
 		return nil

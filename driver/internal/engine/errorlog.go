@@ -12,7 +12,7 @@ import (
 	"github.com/aeron/aeron/internal/settings"
 )
 
-// overflowInterval is the least time between two lines about errors that the log has no room for.
+// overflowInterval is the least time between two logger lines once the error log is full.
 const overflowInterval = 10 * time.Second
 
 // errorLog records errors in cnc.dat and passes them to the logger. It is safe for any goroutine.
@@ -21,14 +21,14 @@ type errorLog struct {
 	cnc      *cnc.Owned
 	settings *settings.Resolved
 
-	seen       sync.Map     // the texts in the log, which bounds them
-	quietUntil atomic.Int64 // a clock.Mono, for the errors that are not
+	seen       sync.Map     // the texts in the error log, whose size bounds this map
+	quietUntil atomic.Int64 // the clock.Mono before which errors that do not fit are only counted
 }
 
 // report counts and records err, and passes its first occurrence to the logger.
 // Once the log is full, repeats cannot be told apart, and the logger gets a sample.
 func (e *errorLog) report(err error) {
-	// Programs written for upstream's C driver know an entry by this beginning.
+	// Programs written for upstream's C driver recognise an entry by this prefix.
 	code := command.CodeOf(err)
 	text := fmt.Sprintf("(-%d) %s, see message: %v", code, code, err)
 	now := e.clock.Now()

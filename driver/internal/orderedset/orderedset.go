@@ -1,6 +1,6 @@
-// Package orderedset is a set that adds and removes in constant time and, unlike a
-// map, is walked in the same order on every run, which keeps the driver
-// replayable from a seed.
+// Package orderedset is a set that adds and removes in constant time. Unlike a map,
+// it is iterated in the same order on every run, which keeps the driver replayable
+// from a seed. That is insertion order until a member is removed.
 package orderedset
 
 import (
@@ -59,7 +59,7 @@ func (s *Set[T]) Remove(v T) bool {
 func (s *Set[T]) All() iter.Seq[T] { return slices.Values(s.items) }
 
 // Backward walks the members from last to first. The loop may add members,
-// which it will not see, and may remove the one in hand.
+// which it will not see, and may remove the current one.
 func (s *Set[T]) Backward() iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for i := len(s.items) - 1; i >= 0; i = min(i, len(s.items)) - 1 {

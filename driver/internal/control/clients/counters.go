@@ -17,7 +17,7 @@ func (r *Registry) HasCounter(id int64) bool {
 	return ok
 }
 
-// AddCounter carries out the command of that name.
+// AddCounter makes a counter that c owns, and announces it.
 func (c *Client) AddCounter(cmd *command.Command) error {
 	counter, err := c.registry.allocate(counters.Spec{
 		TypeID: cmd.CounterTypeID, Key: cmd.Key, Label: cmd.Label, RegistrationID: cmd.CorrelationID, OwnerID: c.ID,
@@ -41,7 +41,7 @@ type counterName struct {
 	registrationID int64
 }
 
-// AddStaticCounter carries out the command of that name.
+// AddStaticCounter finds or makes a counter that outlives c, and answers with its id.
 func (c *Client) AddStaticCounter(cmd *command.Command) error {
 	r, name := c.registry, counterName{cmd.CounterTypeID, cmd.RegistrationID}
 	counter, ok := r.static[name]
@@ -66,8 +66,8 @@ func (c *Client) AddStaticCounter(cmd *command.Command) error {
 	return nil
 }
 
-// findOther looks for a counter of this name that no static add made. Only one
-// of the driver's own types takes a scan.
+// findOther looks for a counter of this name that no static add made. The table is
+// scanned only for the driver's own counter types; clients' counters are in a map.
 func (r *Registry) findOther(name counterName) (counters.Counter, bool) {
 	table := r.cfg.CnC.Counters
 	if counters.TypeName(name.typeID) != "" {

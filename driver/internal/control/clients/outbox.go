@@ -9,59 +9,60 @@ import (
 	"github.com/aeron/aeron/internal/command"
 )
 
-// lapTime is the least time in which a steady stream of events may go once
-// round the broadcast buffer.
+// lapTime limits the rate of events: in the long run they take at least this long to
+// fill the broadcast buffer once.
 const lapTime = 500 * time.Millisecond
 
 // outbox broadcasts events and wakes the Go clients that should read them.
 //
 // The broadcast never waits for a reader, and one command can cause more events
 // than it holds. So a burst fills at most half of it, and the rest follows at a
-// pace that clients keep up with.
+// rate that clients can keep up with.
 type outbox struct {
 	cfg       Config
 	listeners orderedset.Set[bell.Slot] // every Go client
 	toRing    orderedset.Set[bell.Slot]
-	rungAllAt int64 // position in the broadcast
+	rungAllAt int64 // the broadcast's position when every listener was last rung
 
-	paidUntil clock.Mono // when what was sent so far would have been, at the steady pace
-	backlog   []letter
+	sentUntil clock.Mono // when the events so far would all have been sent, at the steady rate
+	backlog   []notice
 	scratch   []byte
 }
 
-// letter is an event, or without one just a ring.
-type letter struct {
+// notice is an event to broadcast and a bell to ring. Either may be absent.
+type notice struct {
 	event *command.Event
 	slot  bell.Slot
 }
 
 // post sends event, which may be nil, and rings slot, which may be bell.None.
 func (o *outbox) post(event *command.Event, slot bell.Slot) {
-	if l := (letter{event, slot}); len(o.backlog) == 0 && o.due() <= o.cfg.Clock.Now().Mono {
-		o.deliver(l)
+	if n := (notice{event, slot}); len(o.backlog) == 0 && o.due() <= o.cfg.Clock.Now().Mono {
+		o.deliver(n)
 	} else {
-		o.backlog = append(o.backlog, l)
+		o.backlog = append(o.backlog, n)
 	}
 }
 
-func (o *outbox) due() clock.Mono { return o.paidUntil.Add(-lapTime / 2) }
+// due returns when the next event may be sent.
+func (o *outbox) due() clock.Mono { return o.sentUntil.Add(-lapTime / 2) }
 
-func (o *outbox) deliver(l letter) {
-	if l.slot != bell.None {
-		o.toRing.Add(l.slot)
+func (o *outbox) deliver(n notice) {
+	if n.slot != bell.None {
+		o.toRing.Add(n.slot)
 	}
-	if l.event == nil {
+	if n.event == nil {
 		return
 	}
 	events := o.cfg.CnC.Events
 	before, capacity := events.Position(), int64(events.Capacity())
-	o.scratch = l.event.Append(o.scratch[:0])
-	if err := events.Transmit(int32(l.event.Type), o.scratch); err != nil {
+	o.scratch = n.event.Append(o.scratch[:0])
+	if err := events.Transmit(int32(n.event.Type), o.scratch); err != nil {
 		o.cfg.Report(err)
 	}
 	cost := time.Duration(int64(lapTime) * (events.Position() - before) / capacity)
-	o.paidUntil = max(o.paidUntil, o.cfg.Clock.Now().Mono).Add(cost)
-	// A client that nothing is addressed to must still keep up.
+	o.sentUntil = max(o.sentUntil, o.cfg.Clock.Now().Mono).Add(cost)
+	// A sleeping client must read other clients' events too, before they are overwritten.
 	if events.Position()-o.rungAllAt >= capacity/4 {
 		o.rungAllAt = events.Position()
 		for slot := range o.listeners.All() {
@@ -74,7 +75,7 @@ func (o *outbox) deliver(l letter) {
 func (o *outbox) flush() (sent int) {
 	for ; len(o.backlog) > 0 && o.due() <= o.cfg.Clock.Now().Mono; sent++ {
 		o.deliver(o.backlog[0])
-		o.backlog[0] = letter{}
+		o.backlog[0] = notice{}
 		o.backlog = o.backlog[1:]
 	}
 	for slot := range o.toRing.Backward() {

@@ -8,7 +8,8 @@ import (
 )
 
 // Commands keep their order where one can depend on another: when they have an
-// address or a tag in common, or one names the other's id. Any others overtake.
+// address or a tag in common, or one names the other's id. Otherwise a command
+// may overtake one that is waiting.
 
 func idKey(id int64) task.Key { return task.Key{Kind: "id", ID: id} }
 
@@ -43,7 +44,7 @@ func publicationDependencies(a *params.Publication, streamID int32) task.Depende
 	return deps
 }
 
-// removalDependencies puts a removal in line with the adds that could share its resource.
+// removalDependencies makes a removal wait for the earlier adds that could share its resource.
 // A revocation waits only for its own add.
 func (c *Conductor) removalDependencies(cmd *command.Command) (deps task.Dependencies) {
 	id := cmd.RegistrationID

@@ -9,9 +9,9 @@ import (
 	"github.com/aeron/aeron/internal/command"
 )
 
-// changeDestinations submits a command whose parent, a publication or a
-// subscription, is found by find, and which change then carries out. If the
-// parent is closed while the command waits, that has made the command moot.
+// changeDestinations submits a command that adds or removes a destination. find returns
+// the publication or subscription that it names, and change is the step to apply to that.
+// If it is closed while the command waits, the command succeeds without doing anything.
 func changeDestinations[P any](c *Conductor, cmd *command.Command, deps task.Dependencies, unknown command.ErrorCode,
 	find func(id int64) *P, change func(*task.Task, *P) error,
 ) {

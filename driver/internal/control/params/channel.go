@@ -36,10 +36,10 @@ type Channel struct {
 
 	Endpoint, Control uri.Address   // zero where absent
 	Interface         uri.Interface // zero where absent
-	TTL               int           // 0 leaves the system's, unless HostOnly
+	TTL               int           // 0 means the system's default, unless HostOnly
 	HostOnly          bool          // the URI has ttl=0
 
-	RcvBuf, SndBuf       int  // what to ask of a new socket; 0 leaves the system's
+	RcvBuf, SndBuf       int  // what to ask of a new socket; 0 means the system's default
 	HasRcvBuf, HasSndBuf bool // whether the URI gave them
 
 	SendStamp, ReceiveStamp, MediaStamp wire.Stamp

@@ -135,7 +135,7 @@ func (p *Publication) parseResponseID(r *reader) {
 	}
 }
 
-// fitTerm settles and checks all that depends on the term length and MTU.
+// fitTerm checks the parameters that depend on the term length and MTU, and sets the window.
 func (p *Publication) fitTerm() error {
 	half := p.TermLength / 2
 	switch {

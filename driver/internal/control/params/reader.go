@@ -10,7 +10,7 @@ import (
 // longest bounds durations, so that adding one to a clock cannot overflow.
 const longest = 10 * 365 * 24 * time.Hour
 
-// reader takes values from a URI and remembers the first fault.
+// reader takes values from a URI and remembers the first error.
 type reader struct {
 	uri     uri.URI
 	channel *Channel
@@ -23,7 +23,7 @@ func (r *reader) fail(code command.ErrorCode, format string, args ...any) {
 	}
 }
 
-// text returns the clean value of key, or "" if it is absent or bad.
+// text returns the validated value of key, or "" if it is absent or invalid.
 func (r *reader) text(key string, code command.ErrorCode) string {
 	value, err := r.uri.Value(key)
 	if err != nil {

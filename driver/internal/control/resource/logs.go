@@ -19,7 +19,7 @@ import (
 // own, so that it does not delay the small ones.
 const largeLog = 32 << 20
 
-// Logs makes and deletes log files. Its methods belong to the conductor.
+// Logs makes and deletes log files. Only the conductor calls its methods.
 type Logs struct {
 	Dir      *home.Dir
 	Settings *settings.Resolved
@@ -73,7 +73,7 @@ func (o *PendingLog) Await(t *task.Task, s *Logs, p logbuf.Params) (*Log, error)
 // Keep stops the log from being deleted when the task ends.
 func (o *PendingLog) Keep() { o.future.Take() }
 
-// create runs on a worker.
+// create makes a log file. It runs on a worker.
 func (s *Logs) create(p logbuf.Params) (*Log, error) {
 	if err := s.Workers.ctx.Err(); err != nil {
 		return nil, err
@@ -167,8 +167,8 @@ func (s *Logs) remove(path string, prepare func() error) {
 	})
 }
 
-// Tick tries again to remove the files that resisted, as one does on Windows
-// for as long as a client has it mapped.
+// Tick tries again to remove the files that could not be removed. On Windows that
+// is so for as long as a client has the file mapped.
 func (s *Logs) Tick() {
 	paths := s.undeleted
 	s.undeleted = nil

@@ -8,12 +8,15 @@ import (
 )
 
 const (
+	// An item stops being hot after coolAfter without work. All items are swept in
+	// batches of sweepBatch, one batch per sweepInterval.
 	coolAfter     = 100 * time.Millisecond
 	sweepInterval = 500 * time.Microsecond
 	sweepBatch    = 256
 
-	// Just after a stream has needed attention it is likely to do so again, sooner
-	// than a sleep would end.
+	// An item that has just had work is likely to have more before a sleep could end.
+	// So the conductor spins for spinTime, and then sleeps for longer and longer: up to
+	// longestPause while any item is hot, and for quietPause when none is.
 	spinTime     = 20 * time.Microsecond
 	longestPause = time.Millisecond
 	quietPause   = 10 * time.Millisecond
@@ -31,7 +34,7 @@ type Pollable interface {
 // time, so the cost depends on the busy streams only. The zero value is ready to use.
 type PollSet struct {
 	all, hot orderedset.Set[Pollable]
-	activeAt map[Pollable]clock.Mono // of the hot ones
+	activeAt map[Pollable]clock.Mono // when each hot item last had work
 	latest   clock.Mono
 	cursor   int
 	sweepAt  clock.Mono
@@ -88,7 +91,7 @@ func (l *PollSet) cool(item Pollable) {
 	delete(l.activeAt, item)
 }
 
-// Due returns when Poll is next needed at the latest.
+// Due returns the latest time for the next Poll.
 func (l *PollSet) Due(now clock.Mono) clock.Mono {
 	switch quiet := now.Sub(l.latest); {
 	case l.all.Len() == 0:

@@ -15,7 +15,7 @@ import (
 // ErrWait is returned by a step that has arranged to be run again.
 var ErrWait = errors.New("task is waiting")
 
-// Key names something that tasks take turns on.
+// Key names something that only one task at a time may hold, such as an address.
 type Key struct {
 	Kind string
 	Name string
@@ -44,7 +44,7 @@ type Task struct {
 // Defer has f run when the task ends, however it ends.
 func (t *Task) Defer(f func()) { t.deferred = append(t.deferred, f) }
 
-// unblock counts off one thing that the task waits for.
+// unblock records that one of the things that the task waits for has happened.
 func (t *Task) unblock() {
 	if t.blockers--; t.blockers == 0 {
 		t.scheduler.ready = append(t.scheduler.ready, t)
@@ -64,7 +64,7 @@ func (s *Scheduler) Pending() int { return s.pending }
 // Ready reports whether Run has work.
 func (s *Scheduler) Ready() bool { return len(s.ready) > 0 }
 
-// HeldWith returns all that the latest holder of key holds, if it has not ended.
+// HeldWith returns all the keys of the last task that was submitted with key, unless it has ended.
 func (s *Scheduler) HeldWith(key Key) []Key {
 	if t := s.holder[key]; t != nil {
 		return t.holds
@@ -94,7 +94,7 @@ func (s *Scheduler) Submit(deps Dependencies, step func(*Task) error, done func(
 	}
 }
 
-// Later has the next Run call f, for a caller that is in the middle of a change.
+// Later makes the next Run call f. It is for work that must follow a change in progress.
 func (s *Scheduler) Later(f func()) {
 	s.pending++
 	s.ready = append(s.ready, &Task{step: func(*Task) error { f(); return nil }, done: func(error) {}})
@@ -151,7 +151,7 @@ func (g *Gate) Open() {
 	g.waiting = nil
 }
 
-// Executor runs work away from the conductor, and then done on it.
+// Executor runs work on another goroutine, and then done on the conductor's.
 type Executor interface {
 	Go(work, done func())
 }
@@ -179,7 +179,7 @@ func (f *Future[T]) Await(t *Task, ex Executor, work func() (T, error)) (T, erro
 	return none, ErrWait
 }
 
-// Take hands over the value, if there is one, and forgets the result.
+// Take returns the value, if the work has succeeded, and resets the future.
 func (f *Future[T]) Take() (value T, ok bool) {
 	value, ok = f.value, f.ready && f.err == nil
 	*f = Future[T]{}

@@ -84,8 +84,14 @@ func (c *channel) LocalAddresses() []string {
 // AddDestination adds a destination to a channel that has control-mode=manual.
 // If ctx ends during the call, the driver may still do so.
 func (c *channel) AddDestination(ctx context.Context, destination string) error {
-	_, err := await(ctx, func() *Pending[int64] { return c.AsyncAddDestination(destination) })
+	_, err := c.AddDestinationReturningID(ctx, destination)
 	return err
+}
+
+// AddDestinationReturningID is AddDestination that also returns the destination's registration
+// id, which a publication's RemoveDestinationByID takes and [PublicationError] gives.
+func (c *channel) AddDestinationReturningID(ctx context.Context, destination string) (id int64, err error) {
+	return await(ctx, func() *Pending[int64] { return c.AsyncAddDestination(destination) })
 }
 
 // RemoveDestination removes a destination, named as it was when it was added.

@@ -50,6 +50,7 @@ type Config struct {
 
 	// OnAvailableCounter and OnUnavailableCounter are told of the counters that
 	// any client of the driver adds and removes, and of clients' heartbeats.
+	// [Client.CounterByID] takes the counter id.
 	OnAvailableCounter, OnUnavailableCounter func(registrationID int64, counterID int32)
 	// OnPublicationError is told when a receiver rejects one of this client's
 	// publications, which stays open.

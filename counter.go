@@ -11,8 +11,8 @@ import (
 )
 
 // Counter is a labelled number in the driver's shared memory, which operators'
-// tools and other processes can read. It is safe for any goroutines. Once it is
-// closed it keeps its last value, and changes do nothing.
+// tools can read, and other clients through a [CounterView]. It is safe for any
+// goroutines. Once it is closed it keeps its last value, and changes do nothing.
 type Counter struct {
 	record client.Counter
 	label  string
@@ -86,6 +86,15 @@ func (c *Counter) CompareAndSwap(old, v int64) bool {
 	swapped := c.record.Live() && c.record.Value.CompareAndSwap(old, v)
 	runtime.KeepAlive(c)
 	return swapped
+}
+
+// SetReferenceID links the counter to another resource, such as a publication
+// by its registration id, for tools and for [CounterView.ReferenceID].
+func (c *Counter) SetReferenceID(id int64) {
+	if c.record.Live() {
+		c.record.Value.SetReferenceID(id)
+	}
+	runtime.KeepAlive(c)
 }
 
 // ID returns the counter's index in the driver's table.

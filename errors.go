@@ -45,6 +45,8 @@ var (
 	// ErrUnconfirmed means that upstream's driver has sent all that Flush waited
 	// for, but that nothing shows it to have arrived.
 	ErrUnconfirmed = errors.New("aeron: sent, but no receiver has confirmed it")
+	// ErrCounterFreed means that the counter behind a [CounterView] no longer exists.
+	ErrCounterFreed = errors.New("aeron: the counter has been freed")
 
 	// ErrNoDriver means that Connect found no live driver.
 	ErrNoDriver = client.ErrNoDriver

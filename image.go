@@ -67,7 +67,10 @@ func (r ImageReason) String() string {
 // what the driver left in the log.
 func (img *Image) end(cause error) {
 	l := img.reader.Log()
-	e := &ending{position: l.EndOfStream(), published: l.ProducerPosition(), revoked: l.Revoked()}
+	e := &ending{position: l.EndOfStream(), revoked: l.Revoked()}
+	if !img.remote() { // the log of a remote stream does not show how far the publisher has come
+		e.published = l.ProducerPosition()
+	}
 	e.unread = img.reader.Ready() || e.published > img.Position()
 	switch {
 	case errors.Is(cause, ErrClosed):
@@ -160,8 +163,10 @@ func (img *Image) explain(failure, otherwise error) error {
 }
 
 func (img *Image) cutOff() bool {
-	// The log of a remote stream does not show how far it has moved on.
-	return !img.record.Held() || img.reader.CutOff() || img.remote() && img.subscription.untethered()
+	if img.remote() { // its log does not show how far the stream has moved on
+		return !img.record.Held() || img.subscription.untethered()
+	}
+	return !img.record.Held() || img.reader.CutOff()
 }
 
 func (img *Image) remote() bool { return img.SourceIdentity() != "aeron:ipc" }

@@ -157,7 +157,7 @@ func (p *ExclusivePublication) Abort(ctx context.Context) error {
 	return errors.Join(err, p.Revoke())
 }
 
-// RemoveDestinationByID removes the destination that AsyncAddDestination gave this id.
+// RemoveDestinationByID removes the destination that has this registration id.
 func (p *publication) RemoveDestinationByID(ctx context.Context, id int64) error {
 	cmd := command.Command{Type: command.RemoveDestinationByID, RegistrationID: p.OriginalRegistrationID(), DestinationID: id}
 	_, err := await(ctx, func() *Pending[int64] { return p.ask("remove a destination", cmd, nil) })

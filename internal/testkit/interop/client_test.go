@@ -28,6 +28,7 @@ var behaviours = []struct {
 	{"image-life", imageLife},
 	{"refusal", refusal},
 	{"counters", userCounters},
+	{"counter-views", counterViews},
 	{"invoker", invoker},
 	{"session-and-position", sessionAndPosition},
 	{"spy", spy},
@@ -247,6 +248,43 @@ func userCounters(s *scene) {
 	}
 }
 
+func counterViews(s *scene) {
+	const typeID = 1235
+	added := make(chan [2]int64, 16)
+	reader := connect(s.t, s.driver, aeron.Config{OnAvailableCounter: func(registrationID int64, id int32) {
+		added <- [2]int64{registrationID, int64(id)}
+	}})
+	defer reader.Close()
+	must(s.client.AddCounter(s.ctx, typeID, []byte("other"), "other"))(s.t)
+	counter := must(s.client.AddCounter(s.ctx, typeID, []byte("key, and more"), "orders"))(s.t)
+	counter.Set(7)
+	counter.SetReferenceID(8)
+	event := next(s, added)
+	for event[0] != counter.RegistrationID() {
+		event = next(s, added)
+	}
+	view, _ := reader.CounterByID(int32(event[1]))
+	if found, _ := reader.FindCounter(typeID, []byte("key")); found != view {
+		s.t.Errorf("found counter %d by its key, and %d by its id", found.ID(), view.ID())
+	}
+	if must(view.Get())(s.t) != 7 || must(view.ReferenceID())(s.t) != 8 || must(view.OwnerID())(s.t) != s.client.ID() ||
+		must(view.Label())(s.t) != "orders" || view.RegistrationID() != counter.RegistrationID() {
+		s.t.Errorf("the view of counter %d differs from it", view.ID())
+	}
+	check(s.t, counter.Close())
+	eventually(s.t, "the counter to be freed", func() bool { return view.Err() == aeron.ErrCounterFreed })
+
+	// The driver's own counters can be read too.
+	sub, pub := s.subscribe(s.udp(0)), s.publish(s.udp(0))
+	s.carry(pub, "moves the position", sub)
+	position, _ := reader.CounterByID(sub.ImageBySessionID(pub.SessionID()).PositionCounterID())
+	status, _ := reader.CounterByID(sub.StatusCounterID())
+	bytesSent, _ := reader.CounterByID(0)
+	if must(position.Get())(s.t) != pub.Position() || must(status.Get())(s.t) != int64(aeron.ChannelActive) || bytesSent.Err() != nil {
+		s.t.Error("the driver's counters differ from the stream")
+	}
+}
+
 func invoker(s *scene) {
 	driven := connect(s.t, s.driver, aeron.Config{UseInvoker: true})
 	pending := driven.AsyncAddExclusivePublication(ipc, s.stream)
@@ -283,7 +321,7 @@ func sendDestinations(s *scene) {
 	subs := []*aeron.Subscription{s.subscribe(s.udp(0)), s.subscribe(s.udp(1)), s.subscribe(s.udp(2))}
 	check(s.t, pub.AddDestination(s.ctx, s.udp(0)))
 	check(s.t, pub.AddDestination(s.ctx, s.udp(1)))
-	id := must(pub.AsyncAddDestination(s.udp(2)).Wait(s.ctx))(s.t)
+	id := must(pub.AddDestinationReturningID(s.ctx, s.udp(2)))(s.t)
 	s.carry(pub, "to all three", subs...)
 	check(s.t, pub.RemoveDestination(s.ctx, s.udp(1)))
 	check(s.t, pub.RemoveDestinationByID(s.ctx, id))

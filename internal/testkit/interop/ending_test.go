@@ -63,7 +63,7 @@ func TestEndsOfStreamsAcrossDrivers(t *testing.T) {
 func (s *scene) expectCut(sub *aeron.Subscription, pub *aeron.ExclusivePublication) {
 	s.t.Helper()
 	err := sub.Receive(s.ctx, new(aeron.Message))
-	if gap, ok := errors.AsType[*aeron.GapError](err); !ok || gap.SessionID != pub.SessionID() {
+	if gap, ok := errors.AsType[*aeron.GapError](err); !ok || *gap != (aeron.GapError{SessionID: pub.SessionID()}) {
 		s.t.Fatalf("Receive gave %v", err)
 	}
 	brief, cancel := context.WithTimeout(s.ctx, 50*time.Millisecond)

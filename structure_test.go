@@ -42,6 +42,27 @@ func TestClientAndDriverMeetOnlyInSharedMemory(t *testing.T) {
 	}
 }
 
+func TestDriverImportsAreAtMostFiveDeep(t *testing.T) {
+	imports := list(t, "Imports", "./driver/internal/...")
+	// longest returns the longest chain of the driver's packages that starts at name.
+	var longest func(name string) []string
+	longest = func(name string) (chain []string) {
+		for _, dep := range imports[name] {
+			if _, inDriver := imports[dep]; inDriver {
+				if below := longest(dep); len(below) > len(chain) {
+					chain = below
+				}
+			}
+		}
+		return append([]string{name}, chain...)
+	}
+	for name := range imports {
+		if chain := longest(name); len(chain)-1 > 5 {
+			t.Errorf("too deep: %s", strings.Join(chain, " imports "))
+		}
+	}
+}
+
 func TestUnsafeStaysNearMappingsAndSystemCalls(t *testing.T) {
 	allowed := []string{"./internal/shm", "./internal/logbuf", "./internal/bell", "./internal/clock", "./driver/internal/network/udp", "./driver/internal/agent"}
 	for name, imports := range list(t, "Imports", "./...") {

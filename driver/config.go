@@ -13,3 +13,12 @@ const (
 	Shared        = settings.Shared        // all three share one
 	Invoker       = settings.Invoker       // none: the program calls DoWork
 )
+
+// ThreadingMode says how the driver's agents share goroutines.
+type ThreadingMode = settings.ThreadingMode
+
+// RandomLoss drops incoming datagrams of chosen types at random.
+type RandomLoss = settings.RandomLoss
+
+// resolve checks cfg and fills in its defaults.
+func resolve(cfg Config) (*settings.Resolved, error) { return settings.Resolve(cfg) }

@@ -17,7 +17,6 @@ import (
 	"github.com/aeron/aeron/driver/internal/home"
 	"github.com/aeron/aeron/internal/cnc"
 	"github.com/aeron/aeron/internal/fdlimit"
-	"github.com/aeron/aeron/internal/settings"
 )
 
 var (
@@ -47,7 +46,7 @@ type Driver struct {
 // [ErrDirInUse] beside a live one. Upstream's drivers take no lock, so it waits
 // until the heartbeat of one either moves or is older than cfg.DriverTimeout.
 func Launch(ctx context.Context, cfg Config) (*Driver, error) {
-	s, err := settings.Resolve(cfg)
+	s, err := resolve(cfg)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/aerontest"
 	"github.com/aeron/aeron/driver"
-	"github.com/aeron/aeron/internal/settings"
 )
 
 // The tests in this file cover what the simulation leaves out: real sockets, bells and sleep.
@@ -38,11 +37,11 @@ func testContext(t *testing.T) context.Context {
 }
 
 func TestLiveStreamSurvivesLossInEveryThreadingMode(t *testing.T) {
-	for _, mode := range []settings.ThreadingMode{settings.Dedicated, settings.SharedNetwork, settings.Shared} {
+	for _, mode := range []driver.ThreadingMode{driver.Dedicated, driver.SharedNetwork, driver.Shared} {
 		t.Run(string(mode), func(t *testing.T) {
 			const count = 5000
-			ctx, cfg := testContext(t), driver.Config{ThreadingMode: mode, NoOffload: mode == settings.Shared}
-			cfg.RandomLoss = &settings.RandomLoss{Rate: 0.02, Seed: 1, TypeMask: 1 << 1}
+			ctx, cfg := testContext(t), driver.Config{ThreadingMode: mode, NoOffload: mode == driver.Shared}
+			cfg.RandomLoss = &driver.RandomLoss{Rate: 0.02, Seed: 1, TypeMask: 1 << 1}
 			l := newLink(ctx, t, aerontest.StartWith(t, cfg).Client(), aerontest.StartWith(t, cfg).Client(), "|term-length=64k")
 			body := func(i int) []byte { return noise()[i:][:i*i%3000] }
 			sent := make(chan error, 1)

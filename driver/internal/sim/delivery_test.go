@@ -47,7 +47,7 @@ func (s *story) cut(h *host, d time.Duration) {
 func (s *story) expectUndelivered(bytes int64) {
 	s.Helper()
 	h := s.hosts[0]
-	s.await("the publication is freed", h.clean)
+	s.await("the publication is freed", h.idle)
 	want, logged := fmt.Sprintf(" %d bytes of stream", bytes), h.logged.String()
 	if err := h.shutdown(); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(logged, want) {
 		s.Fatalf("want%s; the shutdown returned %v, and the log has %q", want, err, logged)

@@ -21,6 +21,8 @@ var (
 	seedCount = flag.Uint64("seeds", 200, "how many seeds to run")
 )
 
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
 // pastFailures are seeds that have found a fault.
 var pastFailures = []uint64{57, 239}
 
@@ -85,7 +87,7 @@ func play(t *testing.T, seed uint64) (digest uint32) {
 	s.world = newWorld(t, seed, hosts, quickSettings())
 	s.applications = s.work
 	s.network.Drop = func(p simnet.Packet) bool {
-		digest = crc32.Update(digest+uint32(s.now()), crc32.IEEETable, p.Data[:min(len(p.Data), 32)])
+		digest = crc32.Update(digest+uint32(s.now()), castagnoli, p.Data[:min(len(p.Data), 32)])
 		return s.now() < max(s.cutUntil[p.From.Addr()], s.cutUntil[p.To.Addr()])
 	}
 	s.hosts[0].onDatagram = s.noteStatus
@@ -136,7 +138,7 @@ func (s *story) publish() {
 	}
 	p := s.ledger.publish(s.hosts[0], pick(s.world, true, false), s.channel()+s.options, destinations...)
 	longest := pick(s.world, 0, 100, 2000, p.writer.Log().MaxMessage())
-	longest = min(longest, 20*p.writer.MaxPayload())
+	longest = min(longest, 10*p.writer.MaxPayload())
 	p.size = pick(s.world, func() int { return longest }, func() int { return s.rand.IntN(longest + 1) })
 	s.publisher = p
 }
@@ -296,7 +298,7 @@ func (s *story) end() {
 		if s.now() >= healAt {
 			s.network.Faults = simnet.Faults{Delay: s.network.Delay}
 		}
-		return p.clean() && s.everyone(func(sub *subscriber) bool { return len(sub.images) == 0 })
+		return s.everyone(func(sub *subscriber) bool { return len(sub.images) == 0 }) && p.idle()
 	})
 	if spy := s.subscribers[0]; spy != nil {
 		spy.close()
@@ -306,6 +308,7 @@ func (s *story) end() {
 			s.Fatalf("%s did not see the end of the stream at %d", sub.addr, p.end())
 		}
 	}
+	p.checkNoLogs()
 	s.judge(p)
 	for _, sub := range s.subscribers[1:] {
 		if sub != nil {
@@ -313,6 +316,9 @@ func (s *story) end() {
 		}
 	}
 	s.await("all is freed", func() bool {
-		return s.network.Sockets() == 0 && !slices.ContainsFunc(s.hosts, func(h *host) bool { return !h.clean() })
+		return s.network.Sockets() == 0 && !slices.ContainsFunc(s.hosts, func(h *host) bool { return !h.idle() })
 	})
+	for _, h := range s.hosts {
+		h.checkNoLogs()
+	}
 }

@@ -55,8 +55,8 @@ func resolveOnce(c settings.Config) func() *settings.Resolved {
 		c.SkipStorageChecks, c.SocketRcvBuf, c.SocketSndBuf = true, settings.Zero, settings.Zero
 		s := must(settings.Resolve(c))
 		// These are below what users may set, and make a driver cheap to start.
-		s.CommandBufferLength, s.BroadcastBufferLength = 8<<10+768, 64<<10+128
-		s.CountersBufferLength, s.ErrorBufferLength, s.LossReportLength = 32<<10, 4<<10, 4<<10
+		s.CommandBufferLength, s.BroadcastBufferLength = 4<<10+768, 16<<10+128
+		s.CountersBufferLength, s.ErrorBufferLength, s.LossReportLength = 16<<10, 4<<10, 4<<10
 		return s
 	})
 }
@@ -104,8 +104,10 @@ func (w *world) now() clock.Mono { return w.clock.Now().Mono }
 func (w *world) tick() {
 	work := w.network.Deliver()
 	for _, h := range w.hosts {
-		must(h.engine.DoWork())
-		work += must(h.events.Receive(h.onEvent, 100))
+		if h.engine != nil {
+			must(h.engine.DoWork())
+			work += must(h.events.Receive(h.onEvent, 100))
+		}
 	}
 	if busy := w.applications() > 0; busy {
 		w.step = minStep
@@ -127,7 +129,9 @@ func (w *world) await(what string, done func() bool) {
 	for end := w.now().Add(time.Minute); !done(); w.tick() {
 		if w.now() > end {
 			for _, h := range w.hosts {
-				w.Log(h.describe())
+				if h.engine != nil {
+					w.Log(h.describe())
+				}
 			}
 			w.Fatalf("timed out waiting until %s", what)
 		}
@@ -139,7 +143,7 @@ func (w *world) await(what string, done func() bool) {
 type host struct {
 	*world
 	addr       netip.Addr
-	engine     *engine.Engine
+	engine     *engine.Engine // nil while the driver is stopped
 	file       *cnc.File
 	events     *broadcast.Receiver
 	clientID   int64
@@ -191,6 +195,9 @@ func (h *host) start() {
 }
 
 func (h *host) kill() {
+	if h.engine == nil {
+		return
+	}
 	if err := h.engine.Abort(); err != nil {
 		h.Error(err)
 	}
@@ -210,15 +217,15 @@ func (h *host) release() {
 			h.Error(err)
 		}
 	}
+	h.engine = nil
 }
 
-// shutdown stops the driver without a wait, starts another, and returns what the first reported.
+// shutdown stops the driver without a wait, and returns what it reported.
 func (h *host) shutdown() error {
 	ctx, cancel := context.WithCancel(h.Context())
 	cancel()
 	err := h.engine.Shutdown(ctx)
 	h.release()
-	h.start()
 	return err
 }
 
@@ -266,14 +273,29 @@ func (h *host) newReader(e command.Event) *logbuf.Reader {
 	return must(logbuf.NewReader(log, values, e.CounterID, bell.Silent{}))
 }
 
-// clean reports whether the driver holds nothing for any stream.
-func (h *host) clean() bool {
+// idle reports whether the driver has freed the counters of every stream.
+func (h *host) idle() bool {
+	if h.engine == nil {
+		return true
+	}
 	for _, typeID := range h.file.Counters.All() {
 		if typeID != counters.TypeSystem && typeID != counters.TypeClientHeartbeat {
 			return false
 		}
 	}
-	return len(must(filepath.Glob(filepath.Join(h.engine.Dir(), "*", "*.logbuffer")))) == 0
+	return true
+}
+
+// checkNoLogs checks that an idle driver has deleted its logs.
+func (h *host) checkNoLogs() {
+	if h.engine == nil {
+		return
+	}
+	for _, folder := range []string{"publications", "images"} {
+		if left := must(os.ReadDir(filepath.Join(h.engine.Dir(), folder))); len(left) > 0 {
+			h.Fatalf("%s has kept %v", h.addr, left)
+		}
+	}
 }
 
 func (h *host) describe() string {

@@ -14,6 +14,7 @@ import (
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/aerontest"
 	"github.com/aeron/aeron/driver"
+	"github.com/aeron/aeron/monitor"
 )
 
 // proxy passes datagrams between a sender and a receiver on loopback.
@@ -70,6 +71,26 @@ func TestCloseWaitsForASlowPath(t *testing.T) {
 	check(t, errors.Join(client.Close(), sending.Close()))
 	for range messages {
 		check(t, sub.Receive(ctx, new(aeron.Message)))
+	}
+}
+
+func TestDriverLogsAPublicationThatGaveUp(t *testing.T) {
+	ctx, path := patient(t), newProxy(t, 0)
+	sub := must(connect(t, launch(t, driver.Config{})).AddSubscription(ctx, path.behind, 1))
+	sending := launch(t, driver.Config{PublicationLinger: time.Millisecond})
+	client := connect(t, sending)
+	pub := must(client.AddPublication(ctx, path.channel, 1))
+	relay(t, pub, "arrives", sub)
+	check(t, pub.Flush(ctx))
+	path.cut.Store(true)
+	must(pub.Send(ctx, []byte("lost")))
+	check(t, client.Close())
+	eventually(t, "an entry in the error log", func() bool {
+		entries := must(monitor.New(sending.Dir()).Errors())
+		return strings.Contains(fmt.Sprint(entries), "messages were not delivered")
+	})
+	if err := sending.Close(); !errors.Is(err, driver.ErrUndelivered) || !strings.Contains(err.Error(), "64 bytes") {
+		t.Errorf("Close returned %v", err)
 	}
 }
 

@@ -180,3 +180,36 @@ func TestWhatAnUnreliableSubscriberSkipsCountsAsMissed(t *testing.T) {
 		t.Errorf("%d bytes count as missed", missed)
 	}
 }
+
+func TestRemovedDestinationIsNoLoss(t *testing.T) {
+	w := newWorld(t, 1, 3, quickSettings())
+	s := &story{world: w, ledger: ledger{}, topology: manualCast, options: "|term-length=64k", subscribers: make([]*subscriber, 3)}
+	s.applications = s.work
+	s.subscribe(1)
+	s.subscribe(2)
+	s.publish()
+	s.catchUp()
+	s.run(10 * time.Millisecond)
+	p := s.publisher
+	p.reply(p.post(command.Command{Type: command.RemoveDestination, RegistrationID: p.id, Channel: s.destinations(s.hosts[2])[0]}))
+	p.quota = 3
+	s.await("the sender is done", func() bool { return p.quota == 0 && p.consumers.Delivered() == p.end() })
+	if err := p.shutdown(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestMessageSplitBetweenTwoImagesCountsAsMissed(t *testing.T) {
+	s := newDefaultCase(t, unicast, 2, "|term-length=64k", plainChannel+"|rcv-wnd=4k")
+	p, h := s.publisher, s.hosts[1]
+	s.subscribers[1].pausedUntil = s.now().Add(time.Hour)
+	p.size, p.quota = func() int { return 3 * p.writer.MaxPayload() }, 1
+	s.await("two of three fragments are confirmed", func() bool { return p.consumers.Delivered() == 2*1408 })
+	h.kill()
+	h.start()
+	s.subscribers[1] = s.ledger.subscribe(h, plainChannel)
+	s.await("the sender is done", func() bool { return p.consumers.Delivered() == p.end() })
+	if missed := p.writer.Log().Missed(); missed != 1408 {
+		t.Errorf("%d bytes count as missed", missed)
+	}
+}

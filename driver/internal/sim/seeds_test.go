@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"math"
 	"net/netip"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"testing"
@@ -24,9 +25,10 @@ var (
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // pastFailures are seeds that have found a fault.
-var pastFailures = []uint64{57, 239}
+var pastFailures = []uint64{57, 239, 2788}
 
 func TestSeeds(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // the live heap is tiny, so collections would be constant
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) { play(t, seed) })
 	}
@@ -288,7 +290,7 @@ func (s *story) end() {
 	s.Logf("closing with %d bytes undelivered", p.end()-p.consumers.Delivered())
 	s.sendAndClose(0)
 	if s.network.Loss > 0 {
-		s.lossless = false // a short linger can run out between two repairs
+		s.lossless = false // the linger can run out between two repairs
 	}
 	if s.disasters && s.rand.IntN(3) == 0 {
 		s.disaster(1 + s.rand.IntN(len(s.hosts)-1))

@@ -44,7 +44,7 @@ var (
 	quickSettings = resolveOnce(settings.Config{
 		TimerInterval: 50 * time.Millisecond, StatusMessageTimeout: 50 * time.Millisecond,
 		ImageLivenessTimeout: silence, ConnectionTimeout: silence, FlowControlReceiverTimeout: silence,
-		PublicationLinger: silence / 4, ReceiverWindow: 64 << 10,
+		PublicationLinger: silence, ReceiverWindow: 64 << 10,
 	})
 	defaultSettings = resolveOnce(settings.Config{})
 )

@@ -194,6 +194,21 @@ func TestSilentSessionRejoinsOnlyIfAllowed(t *testing.T) {
 	}
 }
 
+func TestImageBeyondRepairEndsAtOnce(t *testing.T) {
+	r := newRig(t).connect()
+	for range 20 {
+		r.send(heartbeat(0), heartbeat(termLength))
+		r.run(100 * time.Millisecond)
+	}
+	expect(t, "while the sender is also heard within reach", r.events, nil)
+	r.run(time.Second)
+	r.send(heartbeat(termLength))
+	expect(t, "events", r.events, []Event{ImageEnded{ID: 2}})
+	r.peer.Receive(nil)
+	r.send(heartbeat(termLength))
+	expect(t, "asks for a setup", heard(r.peer, wire.ParseStatus)[0].WantsSetup, true)
+}
+
 func TestOnlyTheLatestSessionsStayBarred(t *testing.T) {
 	r := newRig(t).connect(func(c *netimage.Config) { c.Rejoin = false })
 	r.run(12 * time.Second)
@@ -235,7 +250,7 @@ func TestTwoPathsFeedOneImage(t *testing.T) {
 	expect(t, "end", r.log.EndOfStream(), 256)
 }
 
-func TestControlAddressIsGreetedAndMissed(t *testing.T) {
+func TestControlAddressIsContactedAndItsSilenceReported(t *testing.T) {
 	r := newRig(t)
 	r.Do(AddTransport{Endpoint: endpointID, ID: 2, Socket: r.socket(netip.AddrPortFrom(here.Addr(), 4001)), Control: there})
 	r.run(silenceTimeout + time.Second/2)

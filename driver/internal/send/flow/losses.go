@@ -125,6 +125,16 @@ func (c *Control) countUncovered() {
 	}
 }
 
+// Dismiss says that the publisher has stopped sending to a receiver, at the position sent. What it
+// misses is then no loss, until it gets later data after all.
+func (c *Control) Dismiss(receiverID, sent int64) {
+	for _, list := range [...][]Receiver{c.receivers, c.former} {
+		if i := indexOf(list, receiverID); i >= 0 {
+			list[i].member, list[i].dropout, list[i].exemptTo = false, false, sent+1
+		}
+	}
+}
+
 // AllHave reports whether every member has confirmed all before position.
 func (c *Control) AllHave(position int64) bool {
 	return c.delivered >= position && !slices.ContainsFunc(c.receivers, func(r Receiver) bool { return r.member && r.has < position })

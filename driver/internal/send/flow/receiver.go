@@ -23,6 +23,8 @@ type Receiver struct {
 	skipped int64 // bytes that its image has reported as skipped
 	counted int64 // what it lacks before this position is already counted as missed
 
+	exemptTo int64 // it is no member until it reports this position
+
 	live    bool // counts as a connection
 	tracked bool // sets the pace, under Min and Tagged
 	member  bool // what it misses counts: under Tagged, only if it has the tag

@@ -57,6 +57,9 @@ func (p *Publication) OnStatus(s wire.Status, from netip.AddrPort, now clock.Mon
 	p.publishReceivers(now)
 }
 
+// OnDestinationRemoved says that nothing more is sent to a receiver.
+func (p *Publication) OnDestinationRemoved(receiverID int64) { p.flow.Dismiss(receiverID, p.position) }
+
 // OnError takes a receiver's rejection, and reports whether it is news.
 func (p *Publication) OnError(e wire.Error, now clock.Mono) bool {
 	wasLive := p.flow.Remove(e.ReceiverID)

@@ -45,9 +45,18 @@ func (c AddDestination) apply(s *Sender) {
 }
 
 func (c RemoveDestination) apply(s *Sender) {
-	if e := s.endpoints[c.Endpoint]; e != nil {
-		e.setDestinations(slices.DeleteFunc(e.destinations, func(d destination) bool { return d.id == c.ID }))
+	e := s.endpoints[c.Endpoint]
+	if e == nil {
+		return
 	}
+	e.setDestinations(slices.DeleteFunc(e.destinations, func(d destination) bool {
+		if d.id == c.ID && d.known {
+			for _, p := range e.publications {
+				p.OnDestinationRemoved(d.receiverID)
+			}
+		}
+		return d.id == c.ID
+	}))
 }
 
 func (c Redirect) apply(s *Sender) {

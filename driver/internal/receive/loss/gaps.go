@@ -109,7 +109,7 @@ func (g *Gaps) Take(r Range, now clock.Mono) (taken, open bool) {
 	return true, open
 }
 
-// shrink moves the gap's start. The rest of its repair is probably on the way, so the wait for that
+// shrink moves the gap's start. The rest of its repair is probably on the way, so the retry timer
 // starts again.
 func (g *gap) shrink(start int64, now clock.Mono) {
 	g.Start = start
@@ -137,7 +137,7 @@ func (g *Gaps) Deadline() clock.Mono {
 	return g.due
 }
 
-// Retime has the next Ask look at every gap, after the timing has changed.
+// Retime makes the next Ask reconsider every gap. Call it after the timing has changed.
 func (g *Gaps) Retime() { g.due = 0 }
 
 // Ask calls ask for the gaps that are due, oldest first and a bounded number at a time. Its second

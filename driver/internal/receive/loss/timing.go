@@ -19,7 +19,7 @@ const (
 	// The wait doubles with each unanswered request, up to the larger of these.
 	maxDoublings    = 10
 	maxRetry        = 100 * time.Millisecond
-	maxRetryTimeout = 2 // in first waits
+	maxRetryTimeout = 2 // times the first wait
 
 	// A group's back-off is cut to this many round trips, which is time enough for one member's
 	// repair to reach the others.
@@ -61,7 +61,7 @@ func (t *Timing) OnRTT(sample time.Duration) bool {
 	return true
 }
 
-// Probe reports whether it is time to measure the round trip again, and assumes that it will be.
+// Probe reports whether it is time to measure the round trip again. If so, the caller must send a probe.
 func (t *Timing) Probe(now clock.Mono) bool {
 	if now < t.probeAt {
 		return false

@@ -29,7 +29,7 @@ type Env struct {
 	frame []byte
 }
 
-// Identity is how an endpoint's images sign their control frames.
+// Identity is what identifies an endpoint in its images' control frames.
 type Identity struct {
 	ReceiverID int64
 	GroupTag   wire.GroupTag
@@ -49,7 +49,7 @@ type Image struct {
 
 	start    int64 // where the image joined the stream
 	skipped  int64 // bytes that an unreliable image has given up on
-	rebuilt  int64 // as subscribers were last told
+	rebuilt  int64 // all before it has arrived, and the subscribers have been woken for it
 	consumed int64 // by the slowest subscriber, when last looked at
 
 	reporter
@@ -119,7 +119,7 @@ func (m *Image) lookAtSubscribers() {
 	}
 }
 
-// claim marks r as arrived, if all of it is new, and readies the log for it.
+// claim marks r as arrived, if all of it is new, and prepares the log for it.
 func (m *Image) claim(r loss.Range, now clock.Mono) bool {
 	taken, open := m.gaps.Take(r, now)
 	if open {

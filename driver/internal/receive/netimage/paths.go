@@ -21,7 +21,7 @@ type Transport interface {
 	Reply(source netip.AddrPort, frame []byte, now clock.Mono)
 }
 
-// path is one way by which the stream arrives. Only a multi-destination subscription has several.
+// path is one socket and sender through which the stream arrives. Only a multi-destination subscription has several.
 type path struct {
 	via     Transport
 	source  netip.AddrPort

@@ -48,7 +48,7 @@ func (m *Image) ClearResponse() { m.responseAt = 0 }
 // Mute stops an image's status messages, once another has taken over its session.
 func (m *Image) Mute() { m.muted = true }
 
-// onPause answers a sender that has paused, and may be waiting to hear that all has arrived.
+// onPause answers a heartbeat at once if there is data to confirm, since a Flush may be waiting.
 func (m *Image) onPause(now clock.Mono) {
 	if m.gaps.Rebuilt() > m.position {
 		m.statusAt = now
@@ -102,13 +102,13 @@ func (m *Image) currentEdge() int64 {
 	return min(m.consumed+int64(m.congestion.Window()), m.log.Ceiling())
 }
 
-// awaitRoom reports whether the window has opened enough to be worth a message. If not, and the
-// subscribers have enough unread to open it, it arranges to hear when they do.
+// awaitRoom reports whether the window has opened enough to be worth a status message. If not, and
+// reading the data that has arrived would open it, it arranges to be woken when that has been read.
 func (m *Image) awaitRoom(now clock.Mono) bool {
 	// A step is a quarter of the window, or less if the rest would not hold a whole frame.
 	window := int64(m.congestion.Window())
 	step := max(0, min(window/4, window-int64(m.config.Setup.MTU)))
-	wanted := m.edge + step + 1 - window // from the slowest subscriber
+	wanted := m.edge + step + 1 - window // the position that the slowest subscriber must reach
 	if m.currentEdge() > m.edge+step {
 		return true
 	}
@@ -120,7 +120,7 @@ func (m *Image) awaitRoom(now clock.Mono) bool {
 		m.waitingSince = now
 	}
 	waited := now.Sub(m.waitingSince)
-	if !m.env.HasBell || m.log.ForeignConsumer() || m.consumed >= wanted { // the last waits for storage
+	if !m.env.HasBell || m.log.ForeignConsumer() || m.consumed >= wanted { // in the last case the log lacks storage
 		m.lookAt = now.Add(agent.PollInterval(waited))
 		return false
 	}

@@ -19,7 +19,7 @@ func (c OpenEndpoint) apply(r *Receiver) {
 		current: map[wire.Stream]*image{}, retired: map[wire.Stream]*image{},
 		holds: map[wire.Stream]hold{}, pending: map[wire.Stream]ImageWanted{},
 	}
-	e.chore.Item = e
+	e.timer.Item = e
 	r.endpoints[c.ID] = e
 }
 
@@ -37,7 +37,7 @@ func (c CloseEndpoint) apply(r *Receiver) {
 		r.closeSocket(t.port.Socket)
 	}
 	r.wanted -= len(e.pending)
-	r.chores.Cancel(&e.chore)
+	r.timers.Cancel(&e.timer)
 	delete(r.endpoints, c.ID)
 	r.config.Emit(EndpointClosed(c))
 }
@@ -75,7 +75,7 @@ func (c AddTransport) apply(r *Receiver) {
 	}
 	e.transports = append(e.transports, t)
 	e.eachImage(func(m *image) { m.Await(t, r.now.Mono) })
-	e.greetSoon()
+	e.contactSoon()
 }
 
 func (c RemoveTransport) apply(r *Receiver) {
@@ -98,7 +98,7 @@ func (c Redirect) apply(r *Receiver) {
 		if t := e.transport(c.Transport); t != nil && t.control != c.Control {
 			t.control = c.Control
 			r.config.System[counters.ResolutionChanges].Add(1)
-			e.greetSoon()
+			e.contactSoon()
 		}
 	}
 }
@@ -116,7 +116,7 @@ func (c Subscribe) apply(r *Receiver) {
 		return
 	}
 	if len(e.interests) == 0 {
-		e.greetSoon()
+		e.contactSoon()
 	}
 	e.interests[Interest(c).key()]++
 	e.stream(c.StreamID).interests++
@@ -145,7 +145,7 @@ func (c Unsubscribe) apply(r *Receiver) {
 			r.touch(m)
 		}
 	}
-	e.tidy(c.StreamID)
+	e.forgetIfUnused(c.StreamID)
 }
 
 func (c RequestSetup) apply(r *Receiver) {

@@ -14,21 +14,21 @@ import (
 )
 
 const (
-	// holdTime is how long a session is left alone after it was asked for a setup, or refused.
+	// holdTime is how long a session is ignored after it was asked for a setup, or refused.
 	holdTime = time.Second
 
-	// silenceTimeout is how long a control address may be silent before its name is suspected.
+	// silenceTimeout is how long a control address may be silent before its name is looked up again.
 	silenceTimeout = 5 * time.Second
 
-	// maxStrangers bounds both the sessions without an image that an endpoint remembers, and the
+	// maxUnknownSessions bounds both the sessions without an image that an endpoint remembers, and the
 	// setups that await the conductor.
-	maxStrangers = 4096
+	maxUnknownSessions = 4096
 
 	// maxBarred is how many sessions of a stream are kept from rejoining. The oldest is forgotten first.
 	maxBarred = 4096
 )
 
-var errTooManySessions = fmt.Errorf("a new session was ignored: the session limit of %d that are not yet set up was reached", maxStrangers)
+var errTooManySessions = fmt.Errorf("a new session was ignored: the session limit of %d that are not yet set up was reached", maxUnknownSessions)
 
 // endpoint routes the frames of one channel's sockets to its images.
 type endpoint struct {
@@ -40,12 +40,12 @@ type endpoint struct {
 	interests map[Interest]int
 	streams   map[int32]*stream
 	current   map[wire.Stream]*image // the image that gets each session's frames
-	retired   map[wire.Stream]*image // the last one that did, while it drains
+	retired   map[wire.Stream]*image // each session's previous image, while it drains
 	holds     map[wire.Stream]hold
 	pending   map[wire.Stream]ImageWanted
 
-	chore              agent.Alarm[*endpoint]
-	greetAt, resolveAt clock.Mono
+	timer                agent.Alarm[*endpoint]
+	contactAt, resolveAt clock.Mono
 }
 
 // stream is what an endpoint keeps for one stream id while it has subscribers or images.
@@ -64,7 +64,7 @@ func (s *stream) bar(sessionID int32) {
 	s.barred[sessionID], s.barOrder = struct{}{}, append(s.barOrder, sessionID)
 }
 
-// hold keeps an endpoint from dealing with a session again too soon.
+// hold limits how often an endpoint answers a session that has no image.
 type hold struct {
 	until   clock.Mono
 	refused bool // even its setup is ignored
@@ -79,7 +79,7 @@ func (e *endpoint) stream(id int32) *stream {
 	return s
 }
 
-func (e *endpoint) tidy(id int32) {
+func (e *endpoint) forgetIfUnused(id int32) {
 	if s := e.streams[id]; s != nil && s.interests == 0 && s.images.Len() == 0 {
 		delete(e.streams, id)
 	}
@@ -95,27 +95,27 @@ func (e *endpoint) wants(s wire.Stream) bool {
 	return !barred
 }
 
-// welcomes reports whether a session without an image may begin to get one.
-func (e *endpoint) welcomes(s wire.Stream) bool {
+// admits reports whether a session without an image is wanted, and not already being set up.
+func (e *endpoint) admits(s wire.Stream) bool {
 	_, pending := e.pending[s]
 	return !pending && e.wants(s)
 }
 
-// onStranger asks for the setup of a session whose data has arrived without one.
-func (e *endpoint) onStranger(s wire.Stream, t *transport, d *udp.Datagram) {
-	if now := e.receiver.now.Mono; e.welcomes(s) && now >= e.holds[s].until && e.hold(s, false) {
+// onUnknownSession asks for the setup of a session whose data has arrived without one.
+func (e *endpoint) onUnknownSession(s wire.Stream, t *transport, d *udp.Datagram) {
+	if now := e.receiver.now.Mono; e.admits(s) && now >= e.holds[s].until && e.hold(s, false) {
 		t.askSetup(s, t.replyAddr(d.From))
 	}
 }
 
 func (e *endpoint) hold(s wire.Stream, refused bool) bool {
 	r := e.receiver
-	if _, held := e.holds[s]; !held && len(e.holds) >= maxStrangers {
+	if _, held := e.holds[s]; !held && len(e.holds) >= maxUnknownSessions {
 		r.config.Error(errTooManySessions)
 		return false
 	}
 	e.holds[s] = hold{until: r.now.Mono.Add(holdTime), refused: refused}
-	r.chores.NoLaterThan(&e.chore, r.now.Mono.Add(holdTime))
+	r.timers.NoLaterThan(&e.timer, r.now.Mono.Add(holdTime))
 	return true
 }
 
@@ -126,10 +126,10 @@ func (e *endpoint) onSetup(setup wire.Setup, t *transport, d *udp.Datagram) {
 		r.touch(m)
 		return
 	}
-	if h := e.holds[setup.Stream]; !e.welcomes(setup.Stream) || h.refused && r.now.Mono < h.until {
+	if h := e.holds[setup.Stream]; !e.admits(setup.Stream) || h.refused && r.now.Mono < h.until {
 		return
 	}
-	if r.wanted >= maxStrangers {
+	if r.wanted >= maxUnknownSessions {
 		r.config.Error(errTooManySessions)
 		return
 	}
@@ -175,8 +175,8 @@ func (e *endpoint) retire(m *image) {
 	}
 }
 
-// onDraining lets a session that ended in good order start again at once. Any other stays with its
-// image, and so is ignored, until that has ended.
+// onDraining lets a session start again at once after its end of stream. Any other session keeps its
+// draining image, which ignores its frames, until that image has ended.
 func (e *endpoint) onDraining(m *image) {
 	if m.EndOfStream() {
 		e.retire(m)
@@ -193,11 +193,11 @@ func (e *endpoint) onEnded(m *image) {
 		delete(e.retired, m.stream)
 	}
 	s.images.Remove(m)
-	e.tidy(m.stream.StreamID)
+	e.forgetIfUnused(m.stream.StreamID)
 }
 
-// doChores forgets old holds, greets control addresses and reports those that are silent.
-func (e *endpoint) doChores() {
+// runTimers forgets old holds, contacts the control addresses and reports those that are silent.
+func (e *endpoint) runTimers() {
 	r := e.receiver
 	now, next := r.now.Mono, clock.Never
 	for s, h := range e.holds {
@@ -208,10 +208,10 @@ func (e *endpoint) doChores() {
 		}
 	}
 	if len(e.interests) > 0 && slices.ContainsFunc(e.transports, func(t *transport) bool { return t.control.IsValid() }) {
-		if now >= e.greetAt {
-			e.greet()
+		if now >= e.contactAt {
+			e.contact()
 		}
-		next = min(next, e.greetAt)
+		next = min(next, e.contactAt)
 		if interval := r.config.Settings.ReResolutionInterval; interval > 0 {
 			if now >= e.resolveAt {
 				e.resolveAt = now.Add(interval)
@@ -220,12 +220,13 @@ func (e *endpoint) doChores() {
 			next = min(next, e.resolveAt)
 		}
 	}
-	r.chores.NoLaterThan(&e.chore, next)
+	r.timers.NoLaterThan(&e.timer, next)
 }
 
-// greet makes this endpoint a destination of the dynamic publications at its control addresses.
-func (e *endpoint) greet() {
-	e.greetAt = e.receiver.now.Mono.Add(holdTime)
+// contact sends each control address a status message, which makes this endpoint a destination of
+// the dynamic publications there.
+func (e *endpoint) contact() {
+	e.contactAt = e.receiver.now.Mono.Add(holdTime)
 	for _, t := range e.transports {
 		if t.control.IsValid() && !t.response {
 			t.askSetup(wire.Stream{}, t.control)
@@ -233,10 +234,10 @@ func (e *endpoint) greet() {
 	}
 }
 
-// greetSoon is for when there is a new subscriber or control address.
-func (e *endpoint) greetSoon() {
-	e.greetAt = 0
-	e.receiver.chores.NoLaterThan(&e.chore, e.receiver.now.Mono)
+// contactSoon has the control addresses contacted in this cycle, for a new subscriber or address.
+func (e *endpoint) contactSoon() {
+	e.contactAt = 0
+	e.receiver.timers.NoLaterThan(&e.timer, e.receiver.now.Mono)
 }
 
 func (e *endpoint) reportSilence() {

@@ -12,7 +12,7 @@ import (
 // something the receiver no longer has is ignored.
 type Command interface{ apply(r *Receiver) }
 
-// OpenEndpoint makes an endpoint, which hears nothing until it has a transport. A plain channel
+// OpenEndpoint makes an endpoint, which receives nothing until it has a transport. A plain channel
 // has one transport, and a multi-destination subscription has one for each destination.
 type OpenEndpoint struct {
 	ID       int64
@@ -54,7 +54,7 @@ type Interest struct {
 	Endpoint   int64
 	StreamID   int32
 	SessionID  int32
-	OneSession bool // SessionID counts
+	OneSession bool // only SessionID is wanted
 }
 
 // Subscribe makes the receiver ask for images. Equal interests are counted.
@@ -88,7 +88,7 @@ type Reject struct {
 	Reason string
 }
 
-// SetResponse makes an image tell its sender, again and again, which session will answer it.
+// SetResponse makes an image repeatedly tell its sender which session will answer it.
 type SetResponse struct {
 	ID        int64
 	SessionID int32
@@ -100,7 +100,7 @@ type ClearResponse struct{ ID int64 }
 // SubscribersChanged makes an image look at its subscribers again, after one has joined or left.
 type SubscribersChanged struct{ ID int64 }
 
-// Event is news for the conductor: one of the types below.
+// Event is a notification for the conductor: one of the types below.
 type Event interface{ receiverEvent() }
 
 // EndpointClosed says that the endpoint's ports are free.
@@ -122,8 +122,8 @@ type ImageWanted struct {
 	Multicast           bool
 }
 
-// ImageEnded says that the receiver has let go of an image's log and counters. Its subscribers have
-// read it all, unless it was revoked or its endpoint closed. The log says why it ended.
+// ImageEnded says that the receiver no longer uses an image's log and counters. Its subscribers have
+// read it all, unless it was revoked or rejected, or its endpoint closed. The log says why it ended.
 type ImageEnded struct{ ID int64 }
 
 func (EndpointClosed) receiverEvent()  {}

@@ -42,13 +42,13 @@ type Receiver struct {
 
 	endpoints map[int64]*endpoint
 	images    map[int64]*image
-	touched   []*image // those that are to be settled
+	touched   []*image // those that await a call of Settle
 	alarms    agent.Schedule[*image]
-	chores    agent.Schedule[*endpoint]
+	timers    agent.Schedule[*endpoint]
 	wanted    int // ImageWanted events that are unanswered
 }
 
-// image is an image and its place in the receiver.
+// image is an image with the receiver's own state for it.
 type image struct {
 	*netimage.Image
 	id       int64
@@ -67,7 +67,7 @@ func New(c Config) (*Receiver, error) {
 		endpoints: map[int64]*endpoint{}, images: map[int64]*image{},
 	}
 	if c.Bell != nil {
-		return r, c.Poller.WatchBell(c.Bell, r.hear)
+		return r, c.Poller.WatchBell(c.Bell, r.onBell)
 	}
 	return r, nil
 }
@@ -106,7 +106,8 @@ func (r *Receiver) Close() error {
 	return errors.Join(errs...)
 }
 
-func (r *Receiver) hear(token int64) {
+// onBell takes the token that a subscriber rang with.
+func (r *Receiver) onBell(token int64) {
 	if m := r.images[token]; m != nil {
 		r.touch(m)
 	} else if token == bell.Overflow {
@@ -116,7 +117,7 @@ func (r *Receiver) hear(token int64) {
 	}
 }
 
-// touch has m settled before the cycle ends.
+// touch queues m for a call of Settle before the cycle ends.
 func (r *Receiver) touch(m *image) {
 	if !m.touched {
 		m.touched = true
@@ -138,17 +139,17 @@ func (r *Receiver) DoWork(now clock.Now) int {
 		}
 		r.touch(m)
 	}
-	if e, ok := r.chores.Pop(now.Mono); ok {
-		e.doChores()
+	if e, ok := r.timers.Pop(now.Mono); ok {
+		e.runTimers()
 	}
 	r.settle()
 	return work
 }
 
 // Rest implements agent.Duty.
-func (r *Receiver) Rest(clock.Now) clock.Mono { return min(r.alarms.Next(), r.chores.Next()) }
+func (r *Receiver) Rest(clock.Now) clock.Mono { return min(r.alarms.Next(), r.timers.Next()) }
 
-// settle settles the images that were touched, and sends all that is waiting.
+// settle calls Settle on the images that were touched, and sends the control frames that are queued.
 func (r *Receiver) settle() {
 	for _, m := range r.touched {
 		m.touched = false

@@ -143,13 +143,13 @@ func TestBadDatagramsAreCountedAndHarmless(t *testing.T) {
 
 func TestEndlessSessionsAreRefusedAndOthersCarryOn(t *testing.T) {
 	r := newRig(t).connect()
-	for session := range int32(2 * maxStrangers) {
+	for session := range int32(2 * maxUnknownSessions) {
 		s := setup
 		s.SessionID = 1000 + session
 		r.send(s.Append(nil), wire.Data{Stream: wire.Stream{SessionID: -session, StreamID: ours.StreamID}}.AppendHeartbeat(nil))
 	}
 	e := r.endpoints[endpointID]
-	expect(t, "held", []int{len(r.events), len(e.holds), len(r.errors)}, []int{maxStrangers, maxStrangers, 2 * maxStrangers})
+	expect(t, "held", []int{len(r.events), len(e.holds), len(r.errors)}, []int{maxUnknownSessions, maxUnknownSessions, 2 * maxUnknownSessions})
 	r.send(frames(0, 64))
 	expect(t, "messages", r.read(), []int64{0})
 
@@ -254,9 +254,9 @@ func TestControlAddressIsContactedAndItsSilenceReported(t *testing.T) {
 	r := newRig(t)
 	r.Do(AddTransport{Endpoint: endpointID, ID: 2, Socket: r.socket(netip.AddrPortFrom(here.Addr(), 4001)), Control: there})
 	r.run(silenceTimeout + time.Second/2)
-	greetings := heard(r.peer, wire.ParseStatus)
-	if len(greetings) != 6 || !greetings[0].WantsSetup || greetings[0].Stream != (wire.Stream{}) {
-		t.Fatalf("got %+v", greetings)
+	contacts := heard(r.peer, wire.ParseStatus)
+	if len(contacts) != 6 || !contacts[0].WantsSetup || contacts[0].Stream != (wire.Stream{}) {
+		t.Fatalf("got %+v", contacts)
 	}
 	r.run(time.Second)
 	expect(t, "events", r.events, []Event{Silent{Endpoint: endpointID, Transport: 2}})

@@ -84,7 +84,7 @@ func (t *transport) onData(d *udp.Datagram, last **image) bool {
 	if m == nil || m.stream != data.Stream {
 		if m = e.current[data.Stream]; m == nil {
 			if !data.EndOfStream {
-				e.onStranger(data.Stream, t, d)
+				e.onUnknownSession(data.Stream, t, d)
 			}
 			return true
 		}

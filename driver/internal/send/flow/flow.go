@@ -11,11 +11,11 @@ import (
 	"github.com/aeron/aeron/internal/wire"
 )
 
-// MaxReceivers is how many receivers of one publication are followed. More are not heard until
+// MaxReceivers is how many receivers of one publication are recorded. More are ignored until
 // others leave.
 const MaxReceivers = 1024
 
-// Strategy says which receivers set the pace.
+// Strategy says which receivers set the send limit.
 type Strategy int
 
 // The strategies.
@@ -30,7 +30,7 @@ type Config struct {
 	Strategy        Strategy
 	GroupTag        int64         // for Tagged
 	MinGroupSize    int           // for Min and Tagged: receivers needed before anything is sent
-	ReceiverTimeout time.Duration // for Min and Tagged: a silent receiver stops setting the pace
+	ReceiverTimeout time.Duration // for Min and Tagged: a silent receiver stops setting the limit
 	ResendWindows   int           // cap on one repair, in windows of 128 KiB
 }
 
@@ -80,7 +80,7 @@ func (c *Control) Limit() int64 { return c.limit }
 // Live reports whether any receiver is live.
 func (c *Control) Live() bool { return c.live > 0 }
 
-// Tracked returns how many receivers set the pace under Min or Tagged.
+// Tracked returns how many receivers set the limit under Min or Tagged.
 func (c *Control) Tracked() int { return c.tracked }
 
 // Connected reports whether there are receivers, and as many as the strategy needs.
@@ -172,8 +172,8 @@ func (c *Control) OnSetup(position int64) { c.offered = position }
 // OnNAK notes that some receiver lacks data.
 func (c *Control) OnNAK(now clock.Mono) { c.nakAt = now }
 
-// OnJoinRequest takes a status message that asks for a setup. If its sender could come to set the
-// pace, the limit stays where it is until it reports, so that the stream does not run away from it. A
+// OnJoinRequest takes a status message that asks for a setup. If its sender would be tracked,
+// the limit stays where it is until it reports, so that the stream does not run away from it. A
 // receiver that cannot make an image asks for ever, so each one is waited for only once.
 func (c *Control) OnJoinRequest(s wire.Status, now clock.Mono) {
 	if r := c.find(s.ReceiverID); r != nil {

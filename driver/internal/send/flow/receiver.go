@@ -26,7 +26,7 @@ type Receiver struct {
 	exemptTo int64 // it is no member until it reports this position
 
 	live    bool // counts as a connection
-	tracked bool // sets the pace, under Min and Tagged
+	tracked bool // sets the limit, under Min and Tagged
 	member  bool // what it misses counts: under Tagged, only if it has the tag
 	joining bool // its next status message may be the first of a new image
 	left    bool // it has no image: it has said farewell, or has never reported

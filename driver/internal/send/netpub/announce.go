@@ -16,8 +16,8 @@ const (
 	minSetupInterval = 10 * time.Millisecond
 	setupInterval    = 100 * time.Millisecond
 
-	// Only a heartbeat shows that the last datagram was lost. So the first follows soon after
-	// the data, and they slow down from there until the receivers have it all.
+	// Only a heartbeat shows that the last datagram was lost, so the first follows soon after the
+	// data. The interval then doubles, and jumps to its longest once the receivers have it all.
 	minHeartbeatInterval = 1500 * time.Microsecond
 	heartbeatInterval    = 100 * time.Millisecond
 )
@@ -115,7 +115,7 @@ func (p *Publication) sendHeartbeat(now clock.Mono) {
 	p.heartbeatAt = agent.Coarse(now, p.heartbeatInterval)
 }
 
-// slowHeartbeats ends the quick heartbeats, once they have nothing left to reveal.
+// slowHeartbeats ends the quick heartbeats, once all data is confirmed.
 func (p *Publication) slowHeartbeats(now clock.Mono) {
 	if p.heartbeatInterval > minHeartbeatInterval && p.heartbeatInterval < heartbeatInterval && !p.ended {
 		p.heartbeatInterval, p.heartbeatAt = heartbeatInterval, agent.Coarse(now, heartbeatInterval)

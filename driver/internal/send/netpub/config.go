@@ -15,7 +15,7 @@ type Config struct {
 	wire.Stream
 
 	Log  *logbuf.Log
-	Flow *logbuf.Flow // with Counters.SenderPosition among its consumers, connected or not
+	Flow *logbuf.Flow // Counters.SenderPosition is always one of its consumers
 
 	Counters Counters
 

@@ -16,9 +16,9 @@ const resendWindow = 128 << 10
 // Answered reports whether any receiver has ever reported a position.
 func (p *Publication) Answered() bool { return p.answered }
 
-// reach returns how far behind the sender position a receiver can be and still be repaired:
-// a window, and the padding that may start at its end. That is shorter than the fragments of the
-// longest message, whose headers can take as much as its payload.
+// reach returns how far behind the sender position a receiver can be and still be repaired. That is
+// the largest window, plus a padding frame that starts at its end. Padding is shorter than the
+// fragments of the longest message, which with their headers take at most twice its length.
 func (p *Publication) reach() int64 { return int64(p.log.TermLength()/2 + 2*p.log.MaxMessage()) }
 
 // nextMessage skips the fragments at position that continue an earlier message.
@@ -60,7 +60,7 @@ func (p *Publication) OnStatus(s wire.Status, from netip.AddrPort, now clock.Mon
 // OnDestinationRemoved says that nothing more is sent to a receiver.
 func (p *Publication) OnDestinationRemoved(receiverID int64) { p.flow.Dismiss(receiverID, p.position) }
 
-// OnError takes a receiver's rejection, and reports whether it is news.
+// OnError takes a receiver's rejection, and reports whether that receiver was live.
 func (p *Publication) OnError(e wire.Error, now clock.Mono) bool {
 	wasLive := p.flow.Remove(e.ReceiverID)
 	p.rejected = true

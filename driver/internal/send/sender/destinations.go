@@ -25,7 +25,7 @@ type destination struct {
 	id         int64 // registration id, if it is manual
 	addr       netip.AddrPort
 	receiverID int64
-	known      bool // receiverID is
+	known      bool // a status message has given receiverID
 	heardAt    clock.Mono
 }
 

@@ -129,7 +129,7 @@ func (e *endpoint) onError(d udp.Datagram) bool {
 	return true
 }
 
-// route is one publication's way through its endpoint. It is a netpub.Path.
+// route sends one publication's frames to the destinations of its endpoint. It is a netpub.Path.
 type route struct {
 	endpoint        *endpoint
 	stream          wire.Stream
@@ -142,7 +142,7 @@ func (r *route) HasDestination() bool {
 	return r.requester.IsValid() || len(r.endpoint.destinations) > 0
 }
 
-// addresses yields the destinations, starting with another one each time.
+// addresses yields the destinations, rotating which comes first.
 func (r *route) addresses(yield func(netip.AddrPort) bool) {
 	if r.requester.IsValid() {
 		yield(r.requester)
@@ -166,8 +166,8 @@ func (r *route) Post(frame []byte, now clock.Mono) {
 	}
 }
 
-// Send implements netpub.Path. Data counts as sent once any destination has taken it; one that
-// missed it asks again, and one whose socket fails holds nobody up.
+// Send implements netpub.Path. Data counts as sent once it has gone to any destination. The
+// others ask for it with NAKs, so a destination that fails does not block the rest.
 func (r *route) Send(datagrams [][]byte, now clock.Mono) int {
 	most, total := -1, 0
 	for to := range r.addresses {

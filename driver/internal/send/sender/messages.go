@@ -72,7 +72,7 @@ type SetSpies struct {
 	Positions []counters.Counter
 }
 
-// Event is news for the conductor: one of the types below.
+// Event is a notification for the conductor: one of the types below.
 type Event interface{ senderEvent() }
 
 // EndpointClosed says that the endpoint's port is free and its counters unused.
@@ -89,7 +89,7 @@ type Drained struct{ ID int64 }
 // wait for Done.
 type Settled struct{ ID int64 }
 
-// Done says that the sender has let go of the publication's log and counters.
+// Done says that the sender no longer uses the publication's log and counters.
 type Done struct {
 	ID     int64
 	GaveUp bool // a receiver that had not left was still without some of the data

@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	// warmTime is how long a publication is still polled after its last data, if the sender has
-	// no occasion to sleep.
+	// warmTime is how long a publication is still polled after its last data, if the sender is
+	// too busy to sleep.
 	warmTime = 20 * time.Millisecond
 
-	// Up to this many publications that need polling get it in every cycle, however idle.
+	// Up to this many publications that ring no bell are polled in every cycle, even when idle.
 	maxIdlePolled = 8
 
 	// secondLook is when a publication is looked at again after it was armed; see logbuf.Waiters.
@@ -61,7 +61,7 @@ type Sender struct {
 	sweepAt clock.Mono
 }
 
-// publication is a publication and its place in the sender.
+// publication is a publication with the sender's own state for it.
 type publication struct {
 	*netpub.Publication
 	route
@@ -86,7 +86,7 @@ func New(c Config) (*Sender, error) {
 		},
 	}
 	if c.Bell != nil {
-		return s, c.Poller.WatchBell(c.Bell, s.hear)
+		return s, c.Poller.WatchBell(c.Bell, s.onBell)
 	}
 	return s, nil
 }
@@ -109,7 +109,8 @@ func (s *Sender) Close() error {
 	return errors.Join(errs...)
 }
 
-func (s *Sender) hear(token int64) {
+// onBell takes the token that a publisher rang with.
+func (s *Sender) onBell(token int64) {
 	if p := s.publications[token]; p != nil {
 		s.rouse(p)
 	} else if token == bell.Overflow {
@@ -119,7 +120,7 @@ func (s *Sender) hear(token int64) {
 	}
 }
 
-// rouse has p polled from the next cycle on.
+// rouse puts p on the list of publications that are polled in every cycle.
 func (s *Sender) rouse(p *publication) {
 	p.armed = false
 	if !p.warm {
@@ -198,13 +199,14 @@ func (s *Sender) pollWarm() (work int) {
 	return work
 }
 
-// arm asks p's publishers to ring. It stays warm for one more look.
+// arm asks p's publishers to ring. p is still polled once more, in case data has just come.
 func (s *Sender) arm(p *publication) {
 	p.Arm()
 	p.armed = true
 	s.alarms.NoLaterThan(&p.alarm, s.now.Add(secondLook))
 }
 
+// doze moves an idle publication that rings no bell to the list that is polled rarely.
 func (s *Sender) doze(p *publication) {
 	p.warm = false
 	if !p.dozing {
@@ -235,6 +237,7 @@ func (s *Sender) maintain(p *publication) {
 	s.settle(p, stalled)
 }
 
+// settle emits the events that p's state calls for, and schedules its next work.
 func (s *Sender) settle(p *publication, wasStalled bool) {
 	if p.Phase() >= netpub.Lingering && !p.drained {
 		p.drained = true

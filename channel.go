@@ -33,11 +33,11 @@ type channel struct {
 type registration interface {
 	Err() error
 	statusID() int32
-	// destination returns the command that adds or removes one.
+	// destination returns the command that adds or removes a destination.
 	destination(add bool) command.Command
 }
 
-// add checks the channel as typed, and has send ask the driver for its clean form.
+// add validates and normalizes the channel's text, and calls send to make the request.
 func add[T any](c *Client, value T, ch *channel, what, text string, streamID int32, send func(clean string) *client.Request) *Pending[T] {
 	p := &Pending[T]{client: c, value: value, what: fmt.Sprintf("add %s of stream %d", what, streamID)}
 	var err error
@@ -50,7 +50,7 @@ func add[T any](c *Client, value T, ch *channel, what, text string, streamID int
 	return p
 }
 
-// Channel returns the channel's URI in its clean form.
+// Channel returns the channel's URI in normalized form.
 func (c *channel) Channel() string { return c.uri.String() }
 
 // StreamID returns the stream id.
@@ -82,7 +82,7 @@ func (c *channel) LocalAddresses() []string {
 }
 
 // AddDestination adds a destination to a channel that has control-mode=manual.
-// If ctx ends during the call, the driver may still do so.
+// If ctx ends during the call, the driver may still add it.
 func (c *channel) AddDestination(ctx context.Context, destination string) error {
 	_, err := c.AddDestinationReturningID(ctx, destination)
 	return err
@@ -118,7 +118,7 @@ func (c *channel) editDestination(what string, cmd command.Command, destination 
 	return c.ask(what, cmd, err)
 }
 
-// ask sends a command about the channel, unless it is closed or err is set.
+// ask sends a command about the channel. The request fails at once if err is set or the handle has stopped.
 func (c *channel) ask(what string, cmd command.Command, err error) *Pending[int64] {
 	p := &Pending[int64]{client: c.client, what: what}
 	if err == nil {

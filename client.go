@@ -17,7 +17,7 @@ type Client struct {
 
 // Connect makes a client of the driver in cfg.Dir. It waits for a driver that
 // is starting, for as long as ctx and cfg.DriverTimeout allow, and then fails
-// with [ErrNoDriver]. ctx has no hold on the client afterwards.
+// with [ErrNoDriver]. Cancelling ctx afterwards does not affect the client.
 func Connect(ctx context.Context, cfg Config) (*Client, error) {
 	resolved, err := cfg.resolve()
 	if err != nil {
@@ -99,9 +99,9 @@ func (c *Client) Done() <-chan struct{} { return c.conductor.Done() }
 // or [ErrClientTimeout]. Its handles fail with the same error.
 func (c *Client) Err() error { return c.conductor.Err() }
 
-// Close closes the client and all its handles; a client that has stopped needs
-// it too. The driver still delivers the messages that publications have
-// accepted. Call Flush first to know that it has.
+// Close closes the client and all its handles; call it even on a client that has
+// stopped. The driver still delivers the messages that publications have
+// accepted. To know that they have arrived, call Flush first.
 func (c *Client) Close() error {
 	c.conductor.Close()
 	return nil

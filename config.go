@@ -41,10 +41,10 @@ type Config struct {
 	// [Client.DoWork] at least every few seconds. Callbacks then run from there.
 	UseInvoker bool
 	// PreTouch maps every page of a sparse log before its handle is given out, so
-	// that the first messages meet no page faults. Other logs of our driver are
-	// always treated so.
+	// that the first messages meet no page faults. Logs of our driver that are
+	// not sparse are always mapped in advance.
 	PreTouch bool
-	// Logger takes the faults that no call can return. The default is
+	// Logger receives the errors that no call can return. The default is
 	// slog.Default. A healthy client logs nothing.
 	Logger *slog.Logger
 

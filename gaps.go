@@ -13,8 +13,8 @@ const (
 	// it to rejoin, when the exact size is known. With the default timeouts it
 	// rejoins after 15 s.
 	rejoinWait = 20 * time.Second
-	// maxTracked bounds both the unread reports and the sessions remembered, for
-	// a program that only polls reads none.
+	// maxTracked bounds both the unread reports and the sessions remembered, because
+	// a program that only polls never reads a report.
 	maxTracked = 4096
 )
 
@@ -30,16 +30,16 @@ type gaps struct {
 
 // absence is a session that the subscription lost before its end.
 type absence struct {
-	image    *Image // until its reader has finished
+	image    *Image // the withdrawn image; nil once its reader has finished
 	imageID  int64
 	geometry logbuf.Geometry
 	position int64 // all below it was delivered, or has been reported
-	owed     bool  // something was missed, of which nothing has been reported
+	owed     bool  // a report is due, even if the size of the gap is never learnt
 	covered  bool  // a report of unknown size has covered all that comes before a rejoin
 	timer    *time.Timer
 }
 
-// left notes that the driver has withdrawn img.
+// left records that the driver has withdrawn img.
 func (g *gaps) left(img *Image) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -126,8 +126,8 @@ func (g *gaps) joined(img *Image) {
 	}
 }
 
-// rejoin starts a held image of the same log where the last one left off. The
-// driver starts it with the slowest subscriber, who may be behind or ahead of that.
+// rejoin resumes a second image of the same log where the first left off. The driver starts it at
+// the slowest subscriber's position: if that is ahead there is a gap, and if behind, data would repeat.
 func (g *gaps) rejoin(a *absence, img *Image) {
 	a.owed = false
 	g.settle(img.SessionID(), a, img.JoinPosition())
@@ -159,7 +159,7 @@ func (g *gaps) settle(session int32, a *absence, position int64) {
 	g.waiting.Store(true)
 }
 
-// stop settles what is owed, for no session will come back.
+// stop queues every report that is due, because no session rejoins a stopped subscription.
 func (g *gaps) stop() {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -21,9 +21,9 @@ const (
 	Abort Action = logbuf.Abort
 	// Break ends the poll of this image after this fragment.
 	Break Action = logbuf.Break
-	// Commit carries on, and lets the publisher have the room up to here at once.
+	// Commit carries on, and at once advances the subscriber's position past this fragment.
 	Commit Action = logbuf.Commit
-	// Continue carries on. The publisher gets the room when the poll ends.
+	// Continue carries on. The subscriber's position advances when the poll ends.
 	Continue Action = logbuf.Continue
 )
 
@@ -93,7 +93,7 @@ func NewFragmentAssembler(next FragmentHandler) *FragmentAssembler {
 
 // OnFragment is the [FragmentHandler] to poll with.
 func (a *FragmentAssembler) OnFragment(data []byte, h *Header) {
-	func() { // a literal, which the compiler inlines into the method value: one call fewer for each fragment
+	func() { // the compiler inlines this literal into the method value, which saves a call for each fragment
 		if h.Flags()&logbuf.FlagUnfragmented == logbuf.FlagUnfragmented {
 			a.next(data, h)
 		} else if message, whole := h.frame.AssembleFor(&a.state, data); whole != nil {

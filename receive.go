@@ -80,7 +80,7 @@ func (s *Subscription) TryReceive(m *Message) (ok bool, err error) {
 	return false, err
 }
 
-// arm asks to be woken by every image, and reports whether that is sure to happen.
+// arm registers for a wake-up from every image, and reports whether new data is sure to cause one.
 func (s *Subscription) arm() bool {
 	slot := s.client.conductor.Slot()
 	if slot == bell.None {
@@ -90,7 +90,7 @@ func (s *Subscription) arm() bool {
 	for img := range s.Images() {
 		l := img.reader.Log()
 		l.Readers().Arm(slot, 0)
-		// Data that another goroutine is keeping us from will ring no bell.
+		// If another goroutine is reading the image, data that it leaves unread causes no wake-up.
 		sure = sure && !l.ForeignPublisher() && !img.reader.Busy()
 	}
 	return sure
@@ -124,7 +124,7 @@ func (s *Subscription) Messages(ctx context.Context) iter.Seq2[Message, error] {
 			if n := len(data); n <= cap(slab) {
 				data, slab = data[:n:n], data[n:n]
 			}
-			// Field by field: a copy of the whole would wait for the stores that have just filled it.
+			// Copying m whole would stall the processor: a wide load cannot be forwarded from the narrow stores that filled it.
 			if !yield(Message{data, m.SessionID, m.Position, m.ReservedValue}, nil) {
 				return
 			}

@@ -7,8 +7,8 @@ import (
 	"github.com/aeron/aeron/internal/client"
 )
 
-// subscriber is a Subscription as its conductor sees it: it keeps the list of
-// images, and tells the program of changes.
+// subscriber takes the conductor's events for a Subscription. It keeps the list of images and
+// queues the program's callbacks. It is a separate type so that these methods are not public.
 type subscriber struct{ *Subscription }
 
 // Notify implements client.Sleeper.

@@ -1,5 +1,6 @@
-// Package monitor reads the directory of a media driver, this module's or upstream's: its counters, streams, errors
-// and loss. It maps the files read-only and does not register as a client, so it works on a dead driver's directory too.
+// Package monitor reads the directory of a media driver, this module's or upstream's: its counters, streams, errors,
+// loss and messages. It maps the files read-only and does not register as a client, so it works on a dead driver's
+// directory too.
 package monitor
 
 import (
@@ -25,8 +26,8 @@ var ErrNoDriver = errors.New("no driver is running")
 // silenceLimit is how old a heartbeat may be before upstream's clients give a driver up.
 const silenceLimit = 10 * time.Second
 
-// Monitor reads one directory. Each call maps the files afresh, so it follows a driver that restarts and holds no
-// memory of a dead one. There is nothing to close, and any goroutine may use it.
+// Monitor reads one directory. Each call maps the files afresh, so it follows a driver that restarts and keeps no
+// dead driver's files mapped. There is nothing to close, and any goroutine may use it.
 type Monitor struct{ dir string }
 
 // New returns a monitor of dir or, if that is empty, of the default directory. The driver need not be running yet.
@@ -53,7 +54,7 @@ func read[T any](m *Monitor, use func(*cnc.File) (T, error)) (result T, err erro
 	return result, errors.Join(err, f.Mapping.Unmap())
 }
 
-// State says whether a driver is at work.
+// State says whether a driver is running.
 type State string
 
 // The states of a driver.

@@ -47,7 +47,8 @@ func (s *Stream) Lag() int64 {
 
 // Publisher is the writing end of a stream.
 type Publisher struct {
-	// Client added the publication first. Others may share a concurrent one. Upstream's drivers before 1.50 do not say.
+	// Client is the first that added the publication; others may share a concurrent one. Upstream's drivers
+	// before 1.50 do not record it.
 	Client  Client `json:"client"`
 	LogFile string `json:"log_file"`
 	Limit   int64  `json:"limit"`

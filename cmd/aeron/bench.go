@@ -30,7 +30,7 @@ type benchmark struct {
 	duration time.Duration
 	rate     int32
 	blocking bool
-	spin     bool // while waiting for a round trip; the driver then needs no processor
+	spin     bool // spin while waiting for a round trip, which suits IPC: there the driver needs no processor
 	progress io.Writer
 }
 
@@ -82,7 +82,7 @@ A UDP channel must lead to this machine.`,
 	return cmd
 }
 
-// plainly leaves out how a worker ended if it said why.
+// plainly shortens a worker's error to the worker's own message, if it gave one.
 func plainly(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return errors.New("interrupted")

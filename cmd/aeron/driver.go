@@ -67,7 +67,7 @@ variable: --help-all describes them all, and --print lists their values as a fil
 	flags.StringVar(&f.metrics, "metrics", "", "serve Prometheus metrics on `host:port`; there is no authentication")
 	for _, s := range settings.All() {
 		if s.Flag() == "dir" {
-			continue // every command has it
+			continue // --dir is a flag of the root command
 		}
 		flag := flags.VarPF(&settingFlag{s, s.Default}, s.Flag(), "", strings.ToLower(s.Help[:1])+s.Help[1:])
 		flag.Hidden = !slices.Contains(commonSettings, s.Field)
@@ -99,7 +99,7 @@ func describeSettings(w io.Writer) error {
 	return err
 }
 
-// settingFlag holds the text of a setting, for the loader to read in its turn.
+// settingFlag holds the text of a setting, which the loader applies after the files and the environment.
 type settingFlag struct {
 	settings.Setting
 	text string

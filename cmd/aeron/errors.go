@@ -60,5 +60,5 @@ func newErrorsCommand(g *globals) *cobra.Command {
 	return cmd
 }
 
-// within applies a --since flag, which is 0 for all time. "-10m" is another way to say ten minutes ago.
-func within(t time.Time, since time.Duration) bool { return since == 0 || time.Since(t) <= since.Abs() }
+// within applies a --since flag, which is 0 for all time.
+func within(t time.Time, since time.Duration) bool { return since == 0 || time.Since(t) <= since }

@@ -35,7 +35,7 @@ func (r *reporter) addFlags(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&r.interval, "interval", time.Second, "time between reports with --watch")
 }
 
-// run prints what read returns. A read may return both: what a dead driver left behind, and that it is dead.
+// run prints what read returns. For a dead driver, read returns both a report of what it left and an error.
 func (r *reporter) run(cmd *cobra.Command, read func() (report, error)) error {
 	if r.interval <= 0 {
 		return usagef("--interval must be positive, not %v", r.interval)

@@ -55,7 +55,7 @@ func checkCount(cmd *cobra.Command, count int64) error {
 const prefixLength = 4 // of a message under --framed
 
 // cut takes the first message from input and returns the bytes it took up, or 0
-// if it has not all arrived. The first seen bytes are known to end no line.
+// if it has not all arrived. An earlier call found no line feed in input[:seen].
 func (f *streamFlags) cut(input []byte, seen int, atEnd bool, limits messageLimits) (msg []byte, n int, err error) {
 	length := len(input) // of the message, as far as is known
 	switch {

@@ -24,7 +24,7 @@ var topOrders = []struct {
 	{"stream", func(*monitor.Stream) float64 { return 0 }},
 }
 
-// The grades of trouble.
+// How serious a stream's state is, for sorting.
 const (
 	untroubled = iota
 	unconnected
@@ -41,7 +41,7 @@ func trouble(s *monitor.Stream) int {
 	return untroubled
 }
 
-// topView is what aeron top shows, apart from the terminal that shows it.
+// topView is the state of aeron top's screen. It does no I/O.
 type topView struct {
 	snapshot *monitor.Snapshot
 	err      error

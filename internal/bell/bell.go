@@ -35,11 +35,11 @@ const Slots = 4096
 
 // Two tokens have a fixed meaning. Any other is the registration id of a log that has changed.
 const (
-	// Mail asks the listener to look at its queue, the command ring or the
-	// broadcast.
+	// Mail tells the listener that it has messages: in an agent's queue, the
+	// command ring or the broadcast.
 	Mail int64 = 0
 	// Overflow is reported by a listener that may have missed tokens, and must
-	// look at everything that it waits for.
+	// check everything that it waits for.
 	Overflow int64 = -1
 )
 

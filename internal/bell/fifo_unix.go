@@ -99,7 +99,7 @@ func (b *Board) Close() error {
 type Listener struct {
 	fd   int
 	file *os.File // made by Waiter, which hands fd to Go's poller
-	// A FIFO holds at least this much, so it cannot have overflowed unless a read fills buf.
+	// A FIFO holds at least this much. So tokens can have been dropped only if a read fills buf.
 	buf [4096]byte
 }
 

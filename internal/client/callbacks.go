@@ -22,7 +22,7 @@ func (q *callbacks) add(fn func()) {
 	}
 }
 
-// run calls what is queued, unless somebody already is, and returns how many it called.
+// run calls what is queued, unless another call of run is doing so, and returns how many it called.
 func (q *callbacks) run() (n int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

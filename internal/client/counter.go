@@ -15,7 +15,7 @@ type Counter struct {
 	RegistrationID int64
 
 	c       *Conductor
-	key     int64 // in c.counters: the correlation id of the add
+	key     int64 // the correlation id of the add, and the key in c.counters
 	static  bool
 	stopped atomic.Bool
 	final   atomic.Int64
@@ -37,8 +37,8 @@ func (c *Conductor) AddCounter(counter *Counter, cmd command.Command) *Request {
 	})
 }
 
-// Live reports whether the counter may be used. The id tells a record that the
-// driver has given to somebody else, before this client learns of its eviction.
+// Live reports whether the counter may be used. It checks the registration id, because
+// the driver may reuse an evicted client's counter before that client learns of its eviction.
 func (n *Counter) Live() bool {
 	return !n.stopped.Load() && n.Value.RegistrationID() == n.RegistrationID
 }

@@ -13,7 +13,7 @@ import (
 // command that they do not know, so it must not be sent.
 type Feature struct {
 	name  string
-	minor int64 // of the upstream release 1.x that brought it
+	minor int64 // the x of the first upstream release 1.x that has it
 }
 
 // Features that are not a command of their own.

@@ -15,7 +15,7 @@ import (
 type Request struct {
 	c        *Conductor
 	command  command.Command
-	accept   func(*command.Event, clock.Now) error // takes the reply, under the conductor's lock
+	accept   func(*command.Event, clock.Now) error // is given the reply, under the conductor's lock
 	deadline clock.Mono
 	retryAt  clock.Mono
 	done     chan struct{}
@@ -122,7 +122,7 @@ func (c *Conductor) remove(kind command.Type, registrationID int64, revoke bool)
 	}
 }
 
-// undo is the command that removes what another has added.
+// undo maps each command that adds a resource to the one that removes it.
 var undo = map[command.Type]command.Type{
 	command.AddPublication:          command.RemovePublication,
 	command.AddExclusivePublication: command.RemovePublication,
@@ -161,8 +161,8 @@ func (c *Conductor) resend(now clock.Now) {
 	}
 }
 
-// expireRequests fails those that are overdue. They stay on the books, because
-// the driver may act on them yet.
+// expireRequests fails the requests that are overdue. They stay in c.requests, so that
+// a resource which the driver still makes for one is removed.
 func (c *Conductor) expireRequests(now clock.Now) {
 	if len(c.inbox) > 0 {
 		return

@@ -11,11 +11,11 @@ import (
 	"github.com/aeron/aeron/internal/logbuf"
 )
 
-// Subscriber is the handle behind a subscription. But for Notify, its methods
+// Subscriber is the handle behind a subscription. All its methods except Notify
 // are called under the conductor's lock.
 type Subscriber interface {
 	Sleeper
-	// ImageAdded offers an image to read.
+	// ImageAdded says that an image is ready to read.
 	ImageAdded(*Image)
 	// ImageMissed says that an image came and went before it could be opened.
 	ImageMissed(sessionID int32)
@@ -24,8 +24,8 @@ type Subscriber interface {
 	ImageEnded(img *Image, cause error)
 	// ImageFinished says that an image's reader has stopped for good.
 	ImageFinished(*Image)
-	// Stopped says that no more images will come. After ErrDriverLost those that
-	// there are can be read to their end, and it is called again on Close.
+	// Stopped says that no more images will come. After ErrDriverLost the existing
+	// images can be read to their end, and Stopped is called again on Close.
 	Stopped(error)
 }
 
@@ -87,7 +87,7 @@ func (s *Subscription) stop(err error, now clock.Now) {
 	}
 	delete(c.subscriptions, s.ID)
 	// The driver frees the counters, and lets publishers overwrite the bytes, as
-	// soon as it is told. That waits for the last handler.
+	// soon as it gets the removal. So that is sent only after the last handler has returned.
 	reading := 1
 	finished := func() {
 		if reading--; reading == 0 {

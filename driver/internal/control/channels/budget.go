@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/aeron/aeron/driver/internal/control/resource"
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/shm"
 	"github.com/aeron/aeron/internal/wire"
 )

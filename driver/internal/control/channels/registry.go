@@ -14,8 +14,8 @@ import (
 	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/driver/internal/receive/receiver"
 	"github.com/aeron/aeron/driver/internal/send/sender"
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/lossreport"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 // Config holds the dependencies of a [Registry].

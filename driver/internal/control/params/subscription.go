@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/command"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 // Subscription holds the parameters of a subscription, or of one of its destinations.

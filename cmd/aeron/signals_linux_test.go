@@ -111,3 +111,20 @@ func TestSuspendedTailHoldsNothingBack(t *testing.T) {
 	shows("after")
 	s.until("tail has said what it skipped", func() bool { return strings.Contains(tail.Explain(io.EOF).Error(), "skipped") })
 }
+
+func TestSubFailsWhenASessionCameAndWentUnread(t *testing.T) {
+	s, d := launchSite(t, driver.Config{})
+	sub := s.spawn("sub", "--until-end", "--stream=1")
+	s.until("sub has subscribed", func() bool { return strings.Contains(s.run("stat").stdout, "aeron sub") })
+	s.check(syscall.Kill(sub.Pid(), syscall.SIGSTOP))
+	pub, err := d.Client().AddExclusivePublication(t.Context(), "aeron:ipc", 1)
+	s.check(err)
+	s.check(pub.WaitConnected(t.Context()))
+	s.check(pub.Revoke())
+	s.until("the log has gone", func() bool { return len(s.streams()) == 0 })
+	s.check(syscall.Kill(sub.Pid(), syscall.SIGCONT))
+	s.until("sub has exited", func() bool { return sub.Err() != nil })
+	if !containsAll(sub.Err().Error(), "exit status 1", "cut short") {
+		t.Error(sub.Err())
+	}
+}

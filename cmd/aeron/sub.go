@@ -55,7 +55,7 @@ On a terminal, control characters are escaped.`,
 			if err != nil {
 				return err
 			}
-			return copyStream(ctx, cmd, sub, &f, count)
+			return copyStream(ctx, cmd, sub, &f, count, untilEnd)
 		},
 	}
 	f.register(cmd)
@@ -71,7 +71,7 @@ func (e cutShortError) Error() string { return "the stream was cut short: " + e.
 
 // copyStream writes messages until ctx ends, or count of them if that is not 0.
 // Output is held back only while more messages are ready.
-func copyStream(ctx context.Context, cmd *cobra.Command, sub *aeron.Subscription, f *streamFlags, count int64) error {
+func copyStream(ctx context.Context, cmd *cobra.Command, sub *aeron.Subscription, f *streamFlags, count int64, untilEnd bool) error {
 	const writeLength = 64 << 10
 	out := escapeForTerminal(cmd.OutOrStdout())
 	var (
@@ -98,6 +98,9 @@ func copyStream(ctx context.Context, cmd *cobra.Command, sub *aeron.Subscription
 		} else if gap, isGap := errors.AsType[*aeron.GapError](err); isGap {
 			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %v\n", cmd.CommandPath(), gap)
 			missed, err = errors.New("some of the stream was missed"), nil
+			if untilEnd && gap.Bytes == 0 && !sub.IsConnected() { // a session that came and went unread causes no callback
+				err = errors.New("the stream was cut short")
+			}
 		}
 	}
 	if interrupted(ctx, err) {

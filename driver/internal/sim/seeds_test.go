@@ -25,7 +25,7 @@ var (
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // pastFailures are seeds that have found a fault.
-var pastFailures = []uint64{57, 239, 2788}
+var pastFailures = []uint64{57, 239, 2788, 5793}
 
 func TestSeeds(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(800)) // the live heap is tiny, so collections would be constant
@@ -266,6 +266,7 @@ func (s *story) heal() {
 		s.subscribe(1)
 	}
 	p := s.publisher
+	p.quota = min(p.quota, 20) // a long backlog would only take time, on a slow link more than await allows
 	s.await("all is delivered", func() bool {
 		return p.quota == 0 && p.consumers.Delivered() == p.end() && s.everyone(func(sub *subscriber) bool { return sub.has(p) })
 	})

@@ -126,6 +126,9 @@ func (m *Mapping) Touch(off, n int) {
 	}
 }
 
+// CanRetire reports whether [Mapping.Retire] cuts later accesses off from the file.
+const CanRetire = runtime.GOOS != "windows"
+
 // Retire releases the file and its memory but keeps the addresses valid: they
 // become private zero pages, so a late access is harmless. On Windows, which
 // cannot swap a mapping, the file stays mapped until the collector frees it.

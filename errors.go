@@ -37,11 +37,15 @@ var (
 	// or a claim over one frame.
 	ErrMessageTooLong = logbuf.ErrMessageTooLong
 	// ErrClaimLost means that a claim was finished twice, or was held until the
-	// driver took its publisher for dead.
+	// driver gave up waiting for it.
 	ErrClaimLost = logbuf.ErrClaimLost
 	// ErrDamagedLog means that an image holds something that no publisher could
 	// have written there. The image does not move past it.
 	ErrDamagedLog = logbuf.ErrDamaged
+	// ErrOverwritten means that the driver cut the subscriber off during a poll, because its
+	// client was evicted or it is untethered, and that publishers reused the log before the
+	// handler returned. The fragments of that call cannot be trusted. Receive is not affected.
+	ErrOverwritten = logbuf.ErrOverwritten
 	// ErrUnconfirmed means that upstream's driver has sent all that Flush waited
 	// for, but that nothing shows it to have arrived.
 	ErrUnconfirmed = errors.New("aeron: sent, but no receiver has confirmed it")

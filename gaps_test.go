@@ -128,7 +128,9 @@ func TestHandlerThatOutlastsItsRejoinHarmsNobody(t *testing.T) {
 		r.run(400)
 		r.awaitRejoin()
 	}, 1)
-	r.ok(err)
+	if !errors.Is(err, aeron.ErrOverwritten) {
+		t.Fatal(err)
+	}
 	r.expectGap(r.slow)
 	r.ok(r.slow.Close())
 	late := r.subscribe(r.connect())

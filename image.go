@@ -156,7 +156,7 @@ func (img *Image) over() error {
 // explain returns a reader's failure, or else otherwise. Damage is no fault if
 // the driver has taken the image away: word of that is on its way.
 func (img *Image) explain(failure, otherwise error) error {
-	if failure == nil || img.cutOff() {
+	if failure == nil || failure != ErrOverwritten && img.cutOff() {
 		return otherwise
 	}
 	return failure

@@ -93,7 +93,8 @@ func (p *publication) TryClaim(length int) (Claim, error) {
 }
 
 // Claim is a message that is being written in place. Finish it promptly, with
-// Commit or Abort, and through one copy of the value.
+// Commit or Abort, and through one copy of the value. One that holds up a shared
+// session for the driver's unblock timeout ends its client with [ErrClientTimeout].
 type Claim struct{ claim logbuf.Claim }
 
 // Bytes returns the message, all zero at first. It is the caller's until the

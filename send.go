@@ -139,6 +139,9 @@ func (p *publication) cause() error {
 	if err := p.Err(); err != nil {
 		return err
 	}
+	if b := p.log().Blocker(); b.ClientID != 0 {
+		return fmt.Errorf("%w: %v; %s", ErrBackPressured, b, b.Remedy())
+	}
 	cause, reason := ErrNotConnected, p.log().Reason()
 	switch {
 	case p.IsConnected():

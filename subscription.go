@@ -76,8 +76,10 @@ func (c *Client) AsyncAddSubscriptionWith(channel string, streamID int32, cfg Su
 // If handler panics, its fragment counts as consumed.
 func (s *Subscription) Poll(handler FragmentHandler, limit int) (int, error) {
 	if r := s.lone.Load(); r != nil && r.Ready() {
-		// A failure stays where it is, and the long way finds it again.
-		if n, _ := logbuf.Poll[Header, Action](r, logbuf.As[Header](&r.Frame), handler, nil, limit, math.MaxInt64); n > 0 {
+		// Any other failure stays where it is, and the long way finds it again.
+		if n, err := logbuf.Poll[Header, Action](r, logbuf.As[Header](&r.Frame), handler, nil, limit, math.MaxInt64); err == ErrOverwritten {
+			return n, err
+		} else if n > 0 {
 			return n, nil
 		}
 	}

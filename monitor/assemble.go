@@ -220,6 +220,8 @@ func (a *assembler) published(src *source) Stream {
 	p.BackPressured = p.Connected && !p.Closed && s.Position >= p.Limit && held > int64(log.Window)/2
 	if reason := log.explain(p); reason != logbuf.ReasonNone {
 		p.Reason, p.Remedy = reason.String(), reason.Remedy()
+	} else if b := log.Blocker; b.ClientID != 0 {
+		p.Reason, p.Remedy = b.String(), b.Remedy()
 	}
 	return s
 }

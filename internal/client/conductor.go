@@ -5,6 +5,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -275,8 +276,15 @@ func (c *Conductor) stop(err error, now clock.Now) {
 		}
 		c.send(command.Command{Type: command.ClientClose, CorrelationID: -1})
 		c.left = true
-		c.hangUp()
 		c.lot.Close()
+		return true
+	})
+	// When the link closes, the driver takes it that this client can no longer write to any log.
+	c.later(now, func(clock.Now) bool {
+		if !c.left || !errors.Is(err, ErrDriverLost) && c.logs.any(func(l *sharedLog) bool { return l.written }) {
+			return false
+		}
+		c.hangUp()
 		return true
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"time"
 
 	"github.com/aeron/aeron/internal/bell"
@@ -103,7 +104,7 @@ func (a *attachment) join(ctx context.Context, cfg *Config) (err error) {
 	if !a.file.Native() {
 		return a.probe(ctx)
 	}
-	a.link, err = link.Dial(ctx, cfg.Dir, link.Hello{ClientID: a.id, CounterEvents: cfg.OnCounter != nil})
+	a.link, err = link.Dial(ctx, cfg.Dir, link.Hello{ClientID: a.id, PID: int64(os.Getpid()), CounterEvents: cfg.OnCounter != nil})
 	switch {
 	case errors.Is(err, link.ErrVersion), link.Unsupported(err), errors.Is(err, fs.ErrNotExist):
 		return a.probe(ctx)

@@ -78,6 +78,9 @@ func (c *Conductor) driverLost(how string) error {
 }
 
 func (c *Conductor) evicted() error {
+	if c.logs.any(func(l *sharedLog) bool { return l.Blocker().ClientID == c.id }) {
+		return fmt.Errorf("%w: it held up a shared log, with a claim that it did not finish or by being stopped in a write", ErrClientTimeout)
+	}
 	hint := "the process was stopped or starved"
 	if c.cfg.UseInvoker {
 		hint += ", or did not call DoWork"

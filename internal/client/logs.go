@@ -6,6 +6,7 @@ import (
 
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/shm"
 )
 
 // inlineTouch is the longest log whose pages are mapped before its handle is given out.
@@ -27,6 +28,9 @@ type logs struct {
 type sharedLog struct {
 	*logbuf.Log
 	users map[Sleeper]int
+
+	written bool  // the client has had a concurrent publication on it
+	cutAt   int64 // where a write may be unfinished, or logbuf.NoEndOfStream
 }
 
 // acquire maps a log for user. Only the conductor calls it, and release.
@@ -45,7 +49,7 @@ func (ls *logs) acquire(id int64, path string, user Sleeper, preTouch bool) (*lo
 				go m.Touch(0, n)
 			}
 		}
-		shared = &sharedLog{l, map[Sleeper]int{}}
+		shared = &sharedLog{Log: l, users: map[Sleeper]int{}, cutAt: logbuf.NoEndOfStream}
 	}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
@@ -70,7 +74,26 @@ func (ls *logs) release(id int64, user Sleeper) error {
 	if !last {
 		return nil
 	}
-	return shared.Mapping().Retire()
+	// A write that is still under way will finish in the private pages, and must fail there too.
+	abandoned := min(shared.cutAt, shared.Abandoned())
+	err := shared.Mapping().Retire()
+	if shm.CanRetire && err == nil && abandoned != logbuf.NoEndOfStream {
+		shared.Abandon(abandoned)
+	}
+	return err
+}
+
+// cutOff notes that a write from position on may be unfinished when the log is released.
+func (ls *logs) cutOff(id, position int64) { ls.open[id].cutAt = position }
+
+// any reports whether match is true of any mapped log.
+func (ls *logs) any(match func(*sharedLog) bool) bool {
+	for _, l := range ls.open {
+		if match(l) {
+			return true
+		}
+	}
+	return false
 }
 
 func (ls *logs) notify(token int64) {

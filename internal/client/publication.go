@@ -1,6 +1,7 @@
 package client
 
 import (
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -8,10 +9,13 @@ import (
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/shm"
 )
 
 // NoStatus is the status counter id of a channel that has no socket.
 const NoStatus = -1
+
+var errAbandoned = fmt.Errorf("%w: the driver ended the stream while this process was stopped, and the message may not arrive", ErrClientTimeout)
 
 // Publication is the conductor's record of a publication. Its fields are set
 // when the add succeeds.
@@ -23,6 +27,7 @@ type Publication struct {
 
 	c         *Conductor
 	logID     int64
+	shared    bool // other clients may write the log, and the driver waits for this one
 	sleeper   Sleeper
 	sender    *upstreamSender // nil but for UDP on upstream's driver
 	final     atomic.Int64    // the position when it stopped
@@ -47,9 +52,14 @@ func (c *Conductor) AddPublication(p *Publication, exclusive bool, channel strin
 		if err != nil {
 			return fmt.Errorf("cannot map the log: %w", err)
 		}
-		cfg := logbuf.WriterConfig{Log: l, Exclusive: exclusive, Counters: c.counterValues(), LimitID: e.CounterID, Ringer: c.ringer}
-		if c.slot != bell.None {
-			cfg.ClientID = c.id
+		cfg := logbuf.WriterConfig{
+			Log: l, Exclusive: exclusive, Counters: c.counterValues(), LimitID: e.CounterID,
+			RunsFlow: c.slot != bell.None, Ringer: c.ringer, Abandoned: errAbandoned,
+		}
+		if c.link != nil && l.Extended() {
+			cfg.Tag = logbuf.TagOf(c.id)
+			p.shared = !exclusive
+			c.logs.open[e.RegistrationID].written = p.shared
 		}
 		p.Writer, p.ID, p.LimitID, p.StatusID = logbuf.NewWriter(cfg), e.CorrelationID, e.CounterID, e.StatusCounterID
 		p.c, p.logID, p.sleeper = c, e.RegistrationID, sleeper
@@ -94,18 +104,42 @@ func (p *Publication) stop(err error, stopped clock.Now) {
 	c.later(stopped, func(now clock.Now) bool {
 		// By busyPeriod, even a tail stored without a fence can be seen.
 		age := now.Mono.Sub(stopped.Mono)
-		if age < busyPeriod || w.Claiming() {
+		if age < busyPeriod {
 			return false
 		}
 		if end < 0 {
 			end = w.Log().ProducerPosition()
 		}
-		if age < offerLinger && !p.consumers().Committed(end) {
-			return false
+		if position, unfinished := p.unfinished(end); unfinished {
+			if age < offerLinger || !p.mayCutOff() {
+				return false
+			}
+			c.logs.cutOff(p.logID, position)
 		}
 		c.report(c.logs.release(p.logID, p.sleeper))
 		return true
 	})
+}
+
+// unfinished reports whether a stopped publication may still be writing below end, and from where.
+func (p *Publication) unfinished(end int64) (position int64, unfinished bool) {
+	w := p.Writer
+	if !w.Log().Extended() {
+		return 0, true // upstream's log does not show where its readers are
+	}
+	hole, found := p.consumers().FindHole(0, end)
+	return hole.Position, found || w.Claiming() || w.Holds()
+}
+
+// mayCutOff reports whether the log may be taken from under a write that has not finished.
+// The driver repairs a shared log only when the link closes, so the client must be on its way out.
+// A claim keeps its bytes unless it is holding other publishers up.
+func (p *Publication) mayCutOff() bool {
+	c, l := p.c, p.Writer.Log()
+	if !p.shared || l.EndOfStream() != logbuf.NoEndOfStream || errors.Is(c.Err(), ErrDriverLost) {
+		return !p.Writer.Claiming()
+	}
+	return shm.CanRetire && c.Err() != nil && (!p.Writer.Claiming() || l.Blocker().ClientID == c.id)
 }
 
 func (p *Publication) consumers() logbuf.Consumers {

@@ -21,11 +21,12 @@ const SocketName = "driver.sock"
 // version changes with anything that linked parties must agree on: this
 // greeting, the bells, or our fields in a log. Parties that differ do not link,
 // and treat each other as upstream's.
-const version = 0x316b6e6c // "lnk1"
+const version = 0x326b6e6c // "lnk2"
 
 // Hello is the client's greeting.
 type Hello struct {
 	ClientID int64
+	PID      int64 // as the client sees it
 	// CounterEvents asks to be rung for other clients' counter events too.
 	CounterEvents bool
 }

@@ -34,7 +34,10 @@ func (w *Writer) Offer(msg []byte) (int64, error) {
 	}
 	put(f.payload(), msg)
 	w.commit(f, wholeHead, HeaderLength+len(msg))
-	return w.published(end), nil
+	if w.watched() {
+		return w.wake(end)
+	}
+	return end, nil
 }
 
 func (w *Writer) offerSlowly(msg []byte, taken place) (int64, error) {
@@ -52,7 +55,10 @@ func (w *Writer) offerSlowly(msg []byte, taken place) (int64, error) {
 func (w *Writer) fill(f *header, msg []byte, end int64) (int64, error) {
 	copy(f.bytes(HeaderLength, len(msg)), msg)
 	w.commit(f, wholeHead, HeaderLength+len(msg))
-	return w.published(end), nil
+	if w.watched() {
+		return w.wake(end)
+	}
+	return end, nil
 }
 
 // OfferV publishes the parts as one message, in as many fragments as it takes,
@@ -76,7 +82,10 @@ func (w *Writer) OfferV(reserved int64, parts ...[]byte) (int64, error) {
 		at += len(part)
 	}
 	w.commit(f, wholeHead, at)
-	return w.published(end), nil
+	if w.watched() {
+		return w.wake(end)
+	}
+	return end, nil
 }
 
 func (w *Writer) offerFragments(reserved int64, parts [][]byte, left int) (int64, error) {
@@ -102,12 +111,12 @@ func (w *Writer) offerFragments(reserved int64, parts [][]byte, left int) (int64
 		}
 		if left -= n; left == 0 {
 			w.commit(f, h|FlagEnd<<40, HeaderLength+n)
-			return w.published(end), nil
+			return w.published(end)
 		}
 		// The next is marked first, so that the rest is never a hole of unknown length.
 		next := f.after(w.log.mtu)
 		space -= w.log.mtu
-		next.head.Store(wholeHead.with(-space))
+		next.begin(w.mark, space)
 		next.place, next.stream = f.place+uint64(w.log.mtu), f.stream
 		w.commit(f, h, HeaderLength+n)
 		f = next
@@ -193,7 +202,8 @@ func (w *Writer) offerRun(msgs [][]byte) (n int, position int64, err error) {
 		offset = next
 	}
 	w.commit(first, wholeHead, HeaderLength+len(msgs[0]))
-	return n, w.published(end), nil
+	position, err = w.published(end)
+	return n, position, err
 }
 
 // AppendPadding publishes a padding frame with room for n bytes.
@@ -208,7 +218,7 @@ func (w *Writer) AppendPadding(n int) (int64, error) {
 	}
 	w.blanker.clearPadding(&w.log, end-int64(space), end)
 	w.commit(f, paddingHead, HeaderLength+n)
-	return w.published(end), nil
+	return w.published(end)
 }
 
 // OfferBlock publishes frames that are already formatted for the exclusive
@@ -227,7 +237,7 @@ func (w *Writer) OfferBlock(block []byte) (int64, error) {
 	copy(f.bytes(8, len(block)-8), block[8:])
 	first := head(shm.Buffer(block).Int64(0))
 	w.commit(f, first, first.length())
-	return w.published(end), nil
+	return w.published(end)
 }
 
 func (w *Writer) checkBlock(block shm.Buffer) error {

@@ -95,7 +95,7 @@ func (c *Claim) Finish(keep bool) error {
 		return ErrClaimLost
 	}
 	c.length = 0
-	if f.head.Load() != wholeHead.with(-align(length)) || w.stopped.Load() != nil {
+	if f.head.Load() != w.mark.with(-align(length)) || w.stopped.Load() != nil {
 		return w.abandon(f, length)
 	}
 	h := paddingHead
@@ -104,15 +104,18 @@ func (c *Claim) Finish(keep bool) error {
 	}
 	w.commit(f, h, length)
 	w.countClaim(-1)
-	w.published(0)
+	if w.watched() {
+		_, err := w.wake(c.end)
+		return err
+	}
 	return nil
 }
 
 // abandon ends a claim that has outlived its writer, or its place in the log.
 func (w *Writer) abandon(f *header, length int) error {
-	if f.head.Load() == wholeHead.with(-align(length)) {
+	if f.head.Load() == w.mark.with(-align(length)) {
 		w.commit(f, paddingHead, length)
-		w.wake(0)
+		w.wakeReaders()
 	}
 	w.countClaim(-1)
 	return cmp.Or(w.Err(), ErrClaimLost)

@@ -1,4 +1,4 @@
-//go:build amd64 && !race
+//go:build amd64 && !race && !atomicstores
 
 package logbuf
 
@@ -50,7 +50,7 @@ func TestHotPathsCallOnlyForWhatIsRare(t *testing.T) {
 	for name, rare := range map[string]string{
 		"(*Writer).Offer":    "offerSlowly fill wake",
 		"(*Writer).OfferV":   "offerFragments reserve memmove wake",
-		"(*Writer).offerRun": "ProducerPosition Offer reserve memmove wake",
+		"(*Writer).offerRun": "ProducerPosition Offer reserve memmove published",
 		"(*Writer).TryClaim": "badClaim claimSlowly blanked",
 		"(*Claim).Finish":    "abandon wake",
 	} {
@@ -79,9 +79,9 @@ func TestOfferKeepsItsStoresInOrder(t *testing.T) {
 			order += kinds[op[1]]
 		}
 	}
-	// The exclusive writer's barrier, tail, cursor, negative length and header; the concurrent one's locked addition,
-	// negative length and header; the payload and the commit, which a branch for longer payloads may be laid out after.
-	if !regexp.MustCompile(`^B+RHRHH` + `LRHH` + `P+RP*$`).MatchString(order) {
+	// The exclusive writer's barrier, tail, cursor, negative length and header; the concurrent one's slot, tail,
+	// negative length, header and slot; the payload and the commit, which a branch for longer payloads may be laid out after.
+	if !regexp.MustCompile(`^B+RHRHH` + `LLRHHR?` + `P+RP*$`).MatchString(order) {
 		t.Errorf("Offer stores in the order %s", order)
 	}
 }

@@ -96,24 +96,6 @@ func (c Consumers) Delivered() int64 {
 	return min(slowest, c.log.load64(offDelivered))
 }
 
-// Committed reports whether the log is known to have no unfinished frame below end.
-func (c Consumers) Committed(end int64) bool {
-	l := c.log
-	if !l.extended {
-		return false
-	}
-	position := max(c.Delivered(), 0) &^ (FrameAlignment - 1)
-	for position < end && end-position <= int64(l.TermLength()) {
-		length := l.at(position).load().length()
-		if length <= 0 {
-			break
-		}
-		position += int64(align(length))
-	}
-	runtime.KeepAlive(l)
-	return position >= end
-}
-
 func (c Consumers) walk(link int32) (slowest, fastest int64, ok bool) {
 	slowest = math.MaxInt64
 	// The bound ends a list that was garbled into a loop.

@@ -48,7 +48,7 @@ func (w *Writer) take(end int64) bool {
 func (w *Writer) open(at int64, space int) (*header, int64) {
 	f, end := (*header)(unsafe.Add(w.cursor.term, uint32(at))), at+int64(space)
 	w.cursor.at = end
-	f.begin(space)
+	f.begin(wholeHead, space)
 	f.place, f.stream = uint64(at), w.cursor.stream
 	return f, end + w.cursor.toPosition
 }

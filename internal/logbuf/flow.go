@@ -1,8 +1,6 @@
 package logbuf
 
 import (
-	"runtime"
-
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/shm"
 )
@@ -17,16 +15,13 @@ const cleanStep = 128 << 10
 type Flow struct {
 	Consumers
 	limit  *shm.Word64
-	owner  int64
+	owner  Tag
 	ringer bell.Ringer
 }
 
-// DriverOwner identifies the driver as the party that runs a [Flow].
-const DriverOwner = -1
-
 // Flow returns the flow of an extended log. values is the counter values
-// section, which the caller keeps mapped, and owner is the caller's client id.
-func (l *Log) Flow(values shm.Buffer, limitCounterID int32, owner int64, r bell.Ringer) *Flow {
+// section, which the caller keeps mapped, and owner is the caller's tag.
+func (l *Log) Flow(values shm.Buffer, limitCounterID int32, owner Tag, r bell.Ringer) *Flow {
 	return &Flow{l.Consumers(values), values.Word64(int(limitCounterID) * recordLength), owner, r}
 }
 
@@ -61,7 +56,9 @@ func (f *Flow) advance(wanted, least int64) bool {
 }
 
 // clean blanks what lies over a term behind the slowest consumer, which leaves
-// a sender its range for retransmission, and returns the highest safe limit.
+// a sender its range for retransmission, and returns the highest safe limit. One
+// party cleans at a time. The lock is never taken from one that may still run,
+// however long it has been stopped, because it would go on to blank live data.
 func (f *Flow) clean(slowest, wanted int64) int64 {
 	l := f.log
 	// Publishers that start below the limit can fill the rest of its term, and
@@ -69,28 +66,15 @@ func (f *Flow) clean(slowest, wanted int64) int64 {
 	term := int64(l.TermLength())
 	overshoot := term + term/2
 	blank := l.load64(offBlank)
-	if blank < slowest+2*term && l.meta.CompareAndSwapInt64(offCleaner, 0, f.owner) {
+	if blank < slowest+2*term && l.meta.CompareAndSwapInt32(offCleaner, 0, int32(f.owner)) {
 		blank = l.load64(offBlank)
 		target := min(slowest+2*term, max(blank+cleanStep, wanted+FrameAlignment+overshoot))
-		// Step by step, so that a party that was stopped, evicted and then
-		// continued finds out before it has blanked live data far and wide.
-		for blank < target && l.load64(offCleaner) == f.owner {
-			next := min(target, max(blank, target-Partitions*term)+cleanStep)
-			l.Zero(blank, next)
-			if l.meta.CompareAndSwapInt64(offBlank, blank, next) {
-				blank = next
-			} else {
-				break
-			}
+		if blank < target {
+			l.Zero(blank, target)
+			blank = target
+			l.store64(offBlank, blank)
 		}
-		l.meta.CompareAndSwapInt64(offCleaner, f.owner, 0)
-		runtime.KeepAlive(l)
+		l.store32(offCleaner, 0)
 	}
 	return blank - overshoot
-}
-
-// Forget frees the flow from a client that died or was evicted while cleaning.
-func (f *Flow) Forget(clientID int64) {
-	f.log.meta.CompareAndSwapInt64(offCleaner, clientID, 0)
-	runtime.KeepAlive(f)
 }

@@ -77,7 +77,10 @@ func blankAround(f unsafe.Pointer) { *(*[2]header)(unsafe.Add(f, -HeaderLength))
 
 // begin marks length bytes at f as being written. That goes in before any payload,
 // so that the driver can pad over the frame if this process dies.
-func (f *header) begin(length int) { f.head.Store(wholeHead.with(-length)) }
+func (f *header) begin(mark head, length int) {
+	f.head.Store(mark.with(-length))
+	shm.OrderStores()
+}
 
 func (f *header) payload() unsafe.Pointer { return unsafe.Add(unsafe.Pointer(f), HeaderLength) }
 

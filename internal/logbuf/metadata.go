@@ -44,6 +44,9 @@ const (
 	offFirstConsumer    = 2072
 	offConsumerEdits    = 2080
 	offCeiling          = 2088
+	offAnnounce         = 2096
+	offBlockerPID       = 2100
+	offBlockerID        = 2104
 	offAborted          = 2168
 	offCleaner          = 2176
 	offBlank            = 2184
@@ -51,12 +54,13 @@ const (
 	offMissed           = 2312
 	offReaders          = 2432
 	offWriters          = offReaders + waitersLength
+	offSlotTable        = offWriters + waitersLength // to the end of the page
 
 	// magic names this layout. A client that finds another treats the log as upstream's.
-	magic = 0x31416f47 // "GoA1"
+	magic = 0x32416f47 // "GoA2"
 )
 
-var _ = [MetadataLength - offWriters - waitersLength]struct{}{}
+var _ = [MetadataLength - offSlotTable - shm.CacheLine]struct{}{}
 
 // Kind says who writes a log.
 type Kind uint8

@@ -186,6 +186,7 @@ func TestGoroutines(t *testing.T) {
 			run(func() error { return readNumbered(reader, sourcesOf(p.Kind)) })
 		}
 		w := r.writer(1)
+		running.Go(func() { r.Announce(true) })
 		for source := range sourcesOf(p.Kind) {
 			run(func() error { return publishNumbered(w, uint32(source)) })
 		}
@@ -230,11 +231,11 @@ func TestNoEarlierLapShowsThrough(t *testing.T) {
 		count := func(_ []byte, f *Frame) { got += int(bit(f.Flags()&FlagEnd != 0)) }
 		for w.Position() < 10_000*int64(p.TermLength) {
 			if rng.IntN(500) == 0 {
-				r.meta.StoreInt64(offCleaner, 99) // somebody stalls while cleaning
+				r.meta.StoreInt32(offCleaner, 99) // somebody stalls while cleaning
 			}
 			if _, err := w.Offer(msg[:len(msg)-rng.IntN(2000)]); err == nil {
 				sent++
-			} else if r.flow.Forget(99); !refused(err) {
+			} else if r.Forget(99); !refused(err) {
 				t.Fatal(err)
 			}
 			for reader.Ready() {

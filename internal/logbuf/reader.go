@@ -16,6 +16,9 @@ import (
 // the reader's position.
 var ErrDamaged = errors.New("aeron: the log is damaged, or was reused while this subscriber was cut off")
 
+// ErrOverwritten is returned by a poll whose fragments were reused while its handler ran.
+var ErrOverwritten = errors.New("aeron: the subscriber was cut off during a poll, and the bytes that its handler saw may have been overwritten")
+
 // What a controlled handler answers, with upstream's values.
 const (
 	Abort = iota + 1
@@ -134,19 +137,26 @@ func (r *Reader) enter() bool {
 	return true
 }
 
-// leave ends a read, which has consumed the log up to Frame.end.
-func (r *Reader) leave() {
-	r.publish()
+// leave ends a poll, which has consumed the log up to Frame.end.
+func (r *Reader) leave(err *error) {
+	if r.publish() {
+		*err = ErrOverwritten
+	}
 	r.busy.Store(0)
 }
 
-// publish stores the position, which gives the bytes below it away.
-func (r *Reader) publish() {
+// publish stores the position, which gives the bytes below it away. It reports whether
+// the driver had already done so, and they have been reused.
+func (r *Reader) publish() (overwritten bool) {
 	position := r.Frame.end
 	moved := position - r.position.Load()
 	if moved == 0 {
-		return
+		return false
 	}
+	// Storage is reused in order, so if the first frame stands, so do the rest.
+	shm.OrderLoads()
+	first := r.at(int(r.index.Load()))
+	overwritten = first.load().length() <= 0 || first.termID() != r.termID
 	if position >= r.termEnd {
 		r.enterTerm(position)
 	} else {
@@ -156,6 +166,7 @@ func (r *Reader) publish() {
 	if r.owns(position-moved) && r.give(position) {
 		r.log.writers.Wake(r.ringer)
 	}
+	return overwritten
 }
 
 // give moves the counter, and reports whether a writer was waiting for that.
@@ -185,7 +196,8 @@ func (r *Reader) Hold() { r.busy.Store(1) }
 func (r *Reader) Resume(position int64) {
 	r.Frame.end = max(r.Frame.end, position)
 	r.joined.Store(r.Frame.end)
-	r.leave()
+	r.publish()
+	r.busy.Store(0)
 }
 
 // JoinPosition returns where the reader started.
@@ -210,7 +222,7 @@ func Poll[H any, A ~int32](r *Reader, frame *H, plain func([]byte, *H), controll
 	if !r.enter() {
 		return 0, nil
 	}
-	defer r.leave()
+	defer r.leave(&err)
 	r.scan.toIndex = r.index.Load() - r.Frame.end
 	r.scan.bound = min(bound, r.termEnd, r.pacer.bound(r.Frame.end))
 	r.scan.limit = limit
@@ -250,7 +262,9 @@ func Poll[H any, A ~int32](r *Reader, frame *H, plain func([]byte, *H), controll
 			case Break:
 				return n, nil
 			case Commit:
-				r.publish()
+				if r.publish() {
+					return n, ErrOverwritten
+				}
 			}
 		}
 		if r.stopped.Load() {
@@ -270,7 +284,7 @@ func (r *Reader) BlockPoll(handler func(block []byte, sessionID, termID int32), 
 	if !r.enter() {
 		return 0, nil
 	}
-	defer r.leave()
+	defer r.leave(&err)
 	start, first := r.Frame.end, r.at(int(r.index.Load()))
 	limit = int(min(int64(limit), r.termEnd-start))
 	for frames, safe := 0, r.pacer.bound(start); n < limit && start+int64(n) < safe; frames++ {

@@ -149,11 +149,11 @@ func FuzzGarbledLog(f *testing.F) {
 				_, _ = poll(reader, whole(func([]byte, *Frame) {}), 2)
 				_, _, _ = reader.Take(new(Message))
 				_, _ = reader.BlockPoll(func([]byte, int32, int32) {}, math.MaxInt)
-				l.Unblock(reader.Position(), true)
+				l.Consumers(nil).unblock(reader.Position(), true)
 			}
 		}
 		r.flow.Advance()
-		r.flow.Committed(l.ProducerPosition())
+		r.flow.FindHole(0, l.ProducerPosition())
 		r.flow.Leave(1)
 	})
 }

@@ -2,7 +2,7 @@ package logbuf
 
 // reserve claims space bytes within one term, and returns them and the position
 // after them. It has marked them as being written, and stamped a header. Their
-// last FrameAlignment bytes are blank; those between may hold an earlier lap.
+// last FrameAlignment bytes are zero; those between may hold an earlier lap.
 func (w *Writer) reserve(space int) (*header, int64, error) {
 	f, end, taken := w.reserveQuickly(space)
 	if f == nil {
@@ -32,24 +32,31 @@ func (w *Writer) reserveQuickly(space int) (f *header, end int64, taken place) {
 		h := horizon(w.shared.horizon.Load())
 		tail, start := w.shared.tail(h), w.termStart(h)
 		at := place(tail.Load())
-		if !h.covers(at, space) {
+		if !h.covers(at, space) || start+h.offset() > w.limit.Load() {
 			return
 		}
-		if start+h.offset() > w.limit.Load() {
-			return // the limit has been lowered
+		// The flag is loaded after the tail, and the swap succeeds only from that tail.
+		// So once the driver has set it, no later place is reserved without a slot.
+		announce := w.shared.announce.Load() != 0
+		taken = collision
+		if announce && !w.shared.slot.CompareAndSwap(0, int32(w.tag)) {
+			return
 		}
-		if taken = place(tail.Add(int64(space))); taken != at {
-			return // another writer came between
+		if tail.CompareAndSwap(int64(at), int64(at)+int64(space)) {
+			f, end = w.openShared(w.shared.terms[h.partition()], at, space), start+int64(at.offset()+space)
+			if w.stopped.Load() != nil {
+				f, taken = nil, at
+			}
 		}
-		if w.stopped.Load() == nil {
-			f, end = w.openShared(w.shared.terms[h.partition()], taken, space), start+int64(taken.offset()+space)
+		if announce {
+			w.shared.slot.Store(0)
 		}
 	}()
 	return
 }
 
-// reserveSlowly is reserve with its housekeeping. taken is where the space has
-// already been added to a shared tail, if it has.
+// reserveSlowly is reserve with its housekeeping. taken comes from reserveQuickly: it is
+// nowhere, collision, or the place of a reservation that has met a Stop.
 func (w *Writer) reserveSlowly(space int, taken place) (*header, int64, error) {
 	if w.exclusive {
 		return w.reserveExclusive(space)
@@ -64,7 +71,7 @@ func (w *Writer) finishTerm(at place) error {
 	start, termEnd := l.tailPosition(int64(at)), l.Position(at.termID(), int32(l.TermLength()))
 	if start < termEnd {
 		l.pad(start, int(termEnd-start), 0)
-		w.wake(0)
+		w.wakeReaders()
 	}
 	if termEnd >= l.MaxPosition() {
 		return ErrMaxPositionExceeded

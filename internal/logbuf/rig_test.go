@@ -2,6 +2,7 @@ package logbuf
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -73,15 +74,28 @@ func attachRig(tb testing.TB, memory shm.Buffer) *rig {
 		tb.Fatal(err)
 	}
 	r := &rig{Log: l, tb: tb, values: memory[:rigCounters]}
-	r.flow = l.Flow(r.values, limitID, DriverOwner, &r.rung)
+	r.flow = l.Flow(r.values, limitID, DriverTag, &r.rung)
 	return r
 }
 
 func (r *rig) writer(clientID int64) *Writer {
+	tag := NoTag
+	if clientID != 0 {
+		tag = TagOf(clientID)
+	}
 	return NewWriter(WriterConfig{
 		Log: r.Log, Exclusive: Kind(r.meta[offRevoked+1]) == KindExclusive,
-		Counters: Counters{Values: r.values}, LimitID: limitID, ClientID: clientID, Ringer: &r.rung,
+		Counters: Counters{Values: r.values}, LimitID: limitID, Tag: tag, RunsFlow: tag != NoTag, Ringer: &r.rung,
+		Abandoned: errAbandoned,
 	})
+}
+
+var errAbandoned = errors.New("abandoned")
+
+// unblock pads the hole at position, if there is one, as a driver would once its writer has gone.
+func (c Consumers) unblock(position int64, toTail bool) bool {
+	hole, found := c.FindHole(position, position+1)
+	return found && c.log.Pad(hole, toTail)
 }
 
 // subscribe joins counter id, as a driver would, and returns its reader.

@@ -13,15 +13,20 @@ const rotationTries = 8
 // shared is what a concurrent writer needs to reserve by adding to the log's tail.
 // The [Flow] has blanked the storage in advance.
 type shared struct {
-	// No load overtakes the last locked addition, so the chain of them that leads to
-	// the next sets the rate. The horizon shortens it.
+	// No load overtakes a locked instruction, so the chain of loads from one reservation
+	// to the next sets the rate. The horizon caches their results.
 	horizon shm.Word64
 	tails   unsafe.Pointer
 	terms   [partitionMask + 1]unsafe.Pointer
 	length  int64 // of a term
 
+	announce *shm.Word32 // whether a reservation needs a slot; see owner.go
+	slot     *shm.Word32 // the first to try
+
 	_     [shm.CacheLine]byte
 	turns turns
+
+	unusedSlot shm.Word32 // stands in for the slot of a writer that has no tag
 }
 
 // A horizon is a place, with its term's partition in the low bits. A reservation below
@@ -39,11 +44,17 @@ func (h horizon) covers(at place, space int) bool {
 	return left >= int64(space) && left <= int64(uint32(h))
 }
 
-// nowhere is no place in any log.
-const nowhere place = -1
+// These are no place in any log. They say why reserveQuickly has reserved nothing.
+const (
+	nowhere   place = -1 // housekeeping is due
+	collision place = -2 // another writer came first
+)
 
-func newShared(l *Log) shared {
-	s := shared{tails: unsafe.Pointer(&l.meta[offTails]), length: int64(l.TermLength())}
+func newShared(l *Log, tag Tag) shared {
+	s := shared{tails: unsafe.Pointer(&l.meta[offTails]), length: int64(l.TermLength()), announce: new(shm.Word32)}
+	if tag != NoTag {
+		s.announce, s.slot = l.meta.Word32(offAnnounce), l.slot(tag, 0)
+	}
 	for i := range Partitions {
 		s.terms[i] = unsafe.Add(l.base, i*l.TermLength())
 	}
@@ -62,44 +73,60 @@ func (w *Writer) termStart(h horizon) int64 {
 // openShared begins a frame in space that was taken from a term.
 func (w *Writer) openShared(term unsafe.Pointer, at place, space int) *header {
 	f := (*header)(unsafe.Add(term, at.offset()))
-	f.begin(space)
+	f.begin(w.mark, space)
 	w.log.stamp(f, at)
 	return f
 }
 
-// reserveShared does the housekeeping that a reservation needs, unless it has been
-// taken already. One that runs past the term or meets a Stop cannot be undone, so it
-// is padded; the stream may have been ended below the latter.
+// reserveShared is reserveSlowly for a concurrent writer.
 func (w *Writer) reserveShared(space int, taken place) (*header, int64, error) {
+	l, t := &w.log, &w.shared.turns
+	switch taken {
+	case nowhere:
+		t.giveWay()
+	case collision:
+		if now := clock.Tick(); t.collide(now, l.ProducerPosition(), space) && t.concede(now) {
+			t.giveWay()
+		}
+	default:
+		w.padStopped(taken, space)
+	}
+	for range rotationTries {
+		h, err := w.survey(space)
+		if err != nil {
+			return nil, 0, err
+		}
+		slot := w.takeSlot()
+		if slot == nil {
+			break
+		}
+		f, end, err := w.addToTail(h, space)
+		if slot.Store(0); f != nil || err != nil {
+			return f, end, err
+		}
+	}
+	return nil, 0, ErrAdminAction
+}
+
+// addToTail reserves space in the horizon's term. A reservation cannot be undone, so one
+// that runs past the term or meets a Stop is padded, and no frame is returned.
+func (w *Writer) addToTail(h horizon, space int) (*header, int64, error) {
 	l := &w.log
-	if taken == nowhere {
-		w.shared.turns.giveWay()
-	} else if t, now := &w.shared.turns, clock.Tick(); t.collide(now, l.position(taken), space) && t.concede(now) {
-		w.shared.horizon.Store(0)
+	taken := place(w.shared.tail(h).Add(int64(space)))
+	switch {
+	case taken.offset()+space > l.TermLength():
+		return nil, 0, w.finishTerm(taken)
+	case w.Err() != nil:
+		w.padStopped(taken, space)
+		return nil, 0, w.Err()
 	}
-	for tries := 0; ; tries, taken = tries+1, nowhere {
-		if taken == nowhere {
-			h, err := w.survey(space)
-			if err != nil {
-				return nil, 0, err
-			}
-			if tries == rotationTries {
-				return nil, 0, ErrAdminAction
-			}
-			taken = place(w.shared.tail(h).Add(int64(space)))
-		}
-		switch position := l.position(taken); {
-		case taken.offset()+space > l.TermLength():
-			if err := w.finishTerm(taken); err != nil {
-				return nil, 0, err
-			}
-		case w.Err() != nil:
-			l.pad(position, space, 0)
-			w.wake(0)
-		default:
-			return w.openShared(unsafe.Pointer(l.at(position-int64(taken.offset()))), taken, space), position + int64(space), nil
-		}
-	}
+	return w.openShared(w.shared.terms[h.partition()], taken, space), l.position(taken) + int64(space), nil
+}
+
+// padStopped gives up a reservation that has met a Stop, since the stream may have been ended below it.
+func (w *Writer) padStopped(taken place, space int) {
+	w.log.pad(w.log.position(taken), space, 0)
+	w.wakeReaders()
 }
 
 // survey moves the flow and the horizon on, or returns why no message may start.

@@ -15,6 +15,7 @@ type Status struct {
 	Window, MTU      int   // the window is half a term if the driver did not record it
 	Connected, Ended bool
 	Reason           Reason
+	Blocker          Blocker
 }
 
 // StatusReader reads the status of many logs, several times faster than mapping each. It belongs to one goroutine.
@@ -44,7 +45,7 @@ func (r *StatusReader) Read(path string) (Status, error) {
 	l := Log{Geometry: NewGeometry(r.page.Int32(offInitialTermID), termLength), meta: r.page, extended: r.page.Int32(offMagic) == magic}
 	s := Status{
 		Geometry: l.Geometry, Position: l.ProducerPosition(), Window: int(r.page.Int32(offWindow)), MTU: mtu,
-		Connected: l.Connected(), Ended: l.EndOfStream() != NoEndOfStream || l.Revoked(), Reason: l.Reason(),
+		Connected: l.Connected(), Ended: l.EndOfStream() != NoEndOfStream || l.Revoked(), Reason: l.Reason(), Blocker: l.Blocker(),
 	}
 	if s.Window <= 0 || s.Window > termLength/2 {
 		s.Window = termLength / 2

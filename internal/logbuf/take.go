@@ -1,6 +1,10 @@
 package logbuf
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/aeron/aeron/internal/shm"
+)
 
 // Message is a copy of a whole message. Package aeron documents its fields.
 type Message struct {
@@ -95,7 +99,10 @@ func (r *Reader) TakeQuickly(m *Message) (ok bool) {
 
 // lapped reports whether a frame that had head h has been written over. A subscriber
 // that was cut off while it copied the frame may have another lap's bytes.
-func (r *Reader) lapped(f *header, h head) bool { return f.load() != h || f.termID() != r.termID }
+func (r *Reader) lapped(f *header, h head) bool {
+	shm.OrderLoads() // of the copy
+	return f.load() != h || f.termID() != r.termID
+}
 
 // tookLast notes that no message follows the one that was taken from start.
 func (r *Reader) tookLast(start int64) {

@@ -13,6 +13,7 @@ import (
 const (
 	offGate       = 0
 	offGroups     = 8
+	offAbandoned  = 16 // the readers' only: the position given to Log.Abandon plus one, or 0
 	offSlots      = 2 * shm.CacheLine
 	waitersLength = offSlots + bell.Slots/8
 )
@@ -27,7 +28,7 @@ var _ = [64*64 - bell.Slots]struct{}{}
 // WakeAt does not fence, so that the hot paths pay only a load. Its load can
 // therefore overtake the change, which may still sit in the waker's store
 // buffer when the sleeper looks again. So a sleeper keeps looking for a
-// microsecond or two after Arm, and looks once more a few milliseconds into
+// microsecond or two after Arm, and looks once more 40 ms into
 // its sleep. That also covers a waker that dies between disarming and ringing.
 type Waiters struct {
 	gate *shm.Word64 // lowest position that anybody awaits, or 0 for nobody
@@ -75,11 +76,32 @@ func (w *Waiters) WakeAt(position int64, r bell.Ringer) {
 
 // Wake rings all sleepers.
 func (w *Waiters) Wake(r bell.Ringer) {
-	w.gate.Swap(0)
+	if w.gate.Swap(0); w.set.LoadInt64(offAbandoned) != 0 {
+		w.gate.Store(1)
+	}
 	for groups := uint64(w.set.Word64(offGroups).Swap(0)); groups != 0; groups &= groups - 1 {
 		group := bits.TrailingZeros64(groups)
 		for slots := uint64(w.set.Word64(offSlots + 8*group).Swap(0)); slots != 0; slots &= slots - 1 {
 			r.Ring(bell.Slot(group*64+bits.TrailingZeros64(slots)), w.log.id)
 		}
 	}
+}
+
+// Abandon makes every commit that ends beyond position fail from now on. It is for a
+// log that nobody will wait on any longer, whose publisher may only be stopped. It holds
+// the readers' gate open, so that the hot paths need no further load to notice it.
+func (l *Log) Abandon(position int64) {
+	l.readers.set.Word64(offAbandoned).Swap(min(position, l.Abandoned()) + 1)
+	l.readers.gate.Swap(1)
+	runtime.KeepAlive(l)
+}
+
+// Abandoned returns the lowest position given to Abandon, or [NoEndOfStream].
+func (l *Log) Abandoned() int64 {
+	position := l.readers.set.LoadInt64(offAbandoned) - 1
+	runtime.KeepAlive(l)
+	if position < 0 {
+		return NoEndOfStream
+	}
+	return position
 }

@@ -27,9 +27,13 @@ type WriterConfig struct {
 	Exclusive bool
 	Counters  Counters
 	LimitID   int32
-	// ClientID is set if the publisher has a bell, and so runs the flow itself.
-	ClientID int64
+	// Tag is set if the publisher's client is linked to the driver.
+	Tag Tag
+	// RunsFlow is set if the client also has a bell, and so raises its own limit.
+	RunsFlow bool
 	Ringer   bell.Ringer
+	// Abandoned is the error for a message that was finished after [Log.Abandon].
+	Abandoned error
 }
 
 // Counters is the counter values section of cnc.dat and its owner, which is nil
@@ -51,6 +55,8 @@ type Writer struct {
 	gate       *shm.Word64 // the readers'
 	stopped    atomic.Pointer[error]
 	maxPayload int
+	mark       head // of a frame that is being written
+	tag        Tag
 
 	cursor cursor // the exclusive writer's; a concurrent one never has room there
 
@@ -60,6 +66,7 @@ type Writer struct {
 	claims    shm.Word64 // open ones
 	flow      *Flow      // nil if the driver runs it
 	ringer    bell.Ringer
+	abandoned error
 	counters  *shm.Mapping // keeps limit alive
 	_         [shm.CacheLine]byte
 }
@@ -67,19 +74,26 @@ type Writer struct {
 // NewWriter returns a writer. The caller has checked that LimitID is a counter.
 func NewWriter(cfg WriterConfig) *Writer {
 	l := cfg.Log
+	tag := cfg.Tag
+	if !l.extended || cfg.Exclusive {
+		tag = NoTag
+	}
 	w := &Writer{
 		log:        *l,
 		limit:      cfg.Counters.Values.Word64(int(cfg.LimitID) * recordLength),
 		gate:       l.readers.gate,
 		maxPayload: l.mtu - HeaderLength,
 		blanker:    blanker{blank: cleanedByOthers},
-		shared:     newShared(l),
+		shared:     newShared(l, tag),
+		mark:       tag.mark(),
+		tag:        tag,
+		abandoned:  cfg.Abandoned,
 		exclusive:  cfg.Exclusive,
 		ringer:     cfg.Ringer,
 		counters:   cfg.Counters.Mapping,
 	}
-	if l.extended && cfg.ClientID != 0 {
-		w.flow = l.Flow(cfg.Counters.Values, cfg.LimitID, cfg.ClientID, cfg.Ringer)
+	if l.extended && cfg.RunsFlow {
+		w.flow = l.Flow(cfg.Counters.Values, cfg.LimitID, cfg.Tag, cfg.Ringer)
 	}
 	if w.exclusive {
 		w.moveTo(place(l.RawTail(int(l.ActiveTermCount()))))
@@ -134,17 +148,28 @@ func (w *Writer) Err() error {
 // Claiming reports whether any claim is open.
 func (w *Writer) Claiming() bool { return w.claims.Load() > 0 }
 
-// published follows every commit, and hands end back so that it can be a call's
-// last act. With nobody asleep it is one load of a line that nobody writes.
-func (w *Writer) published(end int64) int64 {
-	if w.gate.Load() != 0 {
+// watched follows every commit, and reports whether wake must. With nobody asleep it is
+// one load of a line that nobody writes.
+func (w *Writer) watched() bool { return w.gate.Load() != 0 }
+
+// published is watched and wake, for the paths on which a call costs little.
+func (w *Writer) published(end int64) (int64, error) {
+	if w.watched() {
 		return w.wake(end)
 	}
-	return end
+	return end, nil
 }
 
+// wake wakes the readers of a commit, and fails it if the driver had given up waiting for it.
+//
 //go:noinline
-func (w *Writer) wake(end int64) int64 {
-	w.log.readers.WakeAt(NoEndOfStream, w.ringer)
-	return end
+func (w *Writer) wake(end int64) (int64, error) {
+	w.wakeReaders()
+	if end > w.log.Abandoned() {
+		w.Stop(w.abandoned)
+		return 0, w.Err()
+	}
+	return end, nil
 }
+
+func (w *Writer) wakeReaders() { w.log.readers.WakeAt(NoEndOfStream, w.ringer) }

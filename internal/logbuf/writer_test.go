@@ -329,7 +329,7 @@ func TestHoleInAnEarlierLapIsPaddedWhole(t *testing.T) {
 	}
 	*f = header{} // as if it had died before its first store
 	wantMessages(t, reader)
-	r.Unblock(reader.Position(), true)
+	r.flow.unblock(reader.Position(), true)
 	if wantMessages(t, reader); reader.Position() != w.Position() {
 		t.Fatal("the hole was not padded whole")
 	}
@@ -342,7 +342,7 @@ func TestUnblock(t *testing.T) {
 		w, reader := r.writer(1), r.subscribe(1)
 		unblock := func(abandoned, want bool) {
 			t.Helper()
-			if got := r.Unblock(reader.Position(), abandoned); got != want {
+			if got := r.flow.unblock(reader.Position(), abandoned); got != want {
 				t.Fatalf("Unblock at %d gave %v", reader.Position(), got)
 			}
 		}
@@ -376,7 +376,7 @@ func TestUnblock(t *testing.T) {
 		reserve(MinTermLength - w.Position())
 		unblock(false, true)
 		wantMessages(t, reader)
-		if r.Blocked(reader.Position()) || reader.Position() != MinTermLength {
+		if r.ActiveTermCount() != 1 || reader.Position() != MinTermLength {
 			t.Fatal("the log did not rotate")
 		}
 	})

@@ -116,7 +116,6 @@ func runClaimer(ctx context.Context, r role) error {
 func TestPublisherKilledInAClaim(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
-	s.Liveness, s.Unblock = 3*time.Second, 3100*time.Millisecond
 	s.start("driver")
 	pub, sub := s.pair(s.connect(), streamID, streamID)
 	claimer := s.start("claimer")

@@ -29,18 +29,21 @@ const (
 
 // role is what a copy of the test binary is to be.
 type role struct {
-	Name     string
-	Dir      string
-	Liveness time.Duration
-	Unblock  time.Duration
-	Channel  string
-	Seed     uint64
+	Name      string
+	Dir       string
+	Liveness  time.Duration
+	Unblock   time.Duration
+	Channel   string
+	Seed      uint64
+	Exclusive bool
+	Signal    syscall.Signal // that a flooder sends itself
 }
 
 // roles run until their standard input closes, and report on standard output.
 var roles = map[string]func(context.Context, role) error{
 	"driver":         runDriver,
 	"stalled":        runStalledSubscriber,
+	"flooder":        runFlooder,
 	"claimer":        runClaimer,
 	"echo":           runEcho,
 	"bare-echo":      withoutBackstop(runEcho),
@@ -134,10 +137,10 @@ func (s *stage) fails(err, want error, texts ...string) {
 func (s *stage) eventually(check func() error) {
 	s.Helper()
 	for err := check(); err != nil; err = check() {
-		if s.ctx.Err() != nil {
+		// The end of the context changes what is wrong, so no check follows it.
+		if time.Sleep(time.Millisecond); s.ctx.Err() != nil {
 			s.Fatal("gave up waiting: ", err)
 		}
-		time.Sleep(time.Millisecond)
 	}
 }
 

@@ -2,13 +2,12 @@ package survival
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"flag"
 	"fmt"
-	"hash/crc32"
 	"math/rand/v2"
 	"os"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -18,22 +17,14 @@ import (
 )
 
 var (
-	soakTime = flag.Duration("soak", 5*time.Second, "how long TestSoak runs")
+	soakTime = flag.Duration("soak", 8*time.Second, "how long TestSoak runs")
 	soakSeed = flag.Uint64("soak.seed", 1, "seed of TestSoak's faults")
 )
 
-// A soak message is a checksum of the rest, its source, its number in that
-// source, and noise. A source is one publication's lifetime.
-const soakHeader = 4 + 8 + 8
+// A third of the stops outlast both timeouts.
+const soakLiveness, soakUnblock, longestStop = 500 * time.Millisecond, 600 * time.Millisecond, time.Second
 
-const (
-	soakLiveness = 500 * time.Millisecond
-	// A publisher that is stopped in mid-write for longer than this may, when it
-	// continues, damage a shared log. So stops stay well below it.
-	soakUnblock = 4 * time.Second
-)
-
-// sometimes returns a context that ends after a random part of a second, when
+// sometimes returns a context that ends within a second and a half, when
 // the caller closes its handle, or its whole client, and starts again.
 func sometimes(ctx context.Context, rng *rand.Rand) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, time.Duration(rng.IntN(1500))*time.Millisecond)
@@ -56,7 +47,7 @@ func soak(ctx context.Context, r role, stint func(context.Context, *aeron.Client
 					fmt.Fprintln(os.Stderr, err) // Run would take it for the lost driver's doing
 					os.Exit(1)
 				}
-				if err != nil && !over && c.Err() == nil {
+				if err != nil && !over && c.Err() == nil && !errors.Is(err, aeron.ErrClientTimeout) {
 					return err
 				}
 			}
@@ -77,45 +68,41 @@ func soak(ctx context.Context, r role, stint func(context.Context, *aeron.Client
 	}
 }
 
-// faultError is what must never happen, whatever else has.
-type faultError struct{ error }
-
 func runSoakPublisher(ctx context.Context, r role) error {
-	buf := make([]byte, 8<<10)
-	return soak(ctx, r, func(ctx context.Context, c *aeron.Client, rng *rand.Rand) (err error) {
-		var pub interface {
-			Send(context.Context, []byte) (int64, error)
-			Close() error
-		}
-		if rng.IntN(2) == 0 {
-			pub, err = c.AddPublication(ctx, r.Channel, streamID)
-		} else {
-			pub, err = c.AddExclusivePublication(ctx, r.Channel, streamID)
-		}
+	l, err := r.openLedger()
+	if err != nil {
+		return err
+	}
+	return soak(ctx, r, func(ctx context.Context, c *aeron.Client, rng *rand.Rand) error {
+		sources := []int64{l.newSource(), l.newSource()}[:1+rng.IntN(2)]
+		pub, err := r.addPublisher(ctx, c, len(sources) == 1 && rng.IntN(3) == 0)
 		if err != nil {
 			return err
 		}
-		defer context.AfterFunc(ctx, func() { _ = pub.Close() })() // from another goroutine, in mid-Send
 		defer pub.Close()
-		binary.LittleEndian.PutUint64(buf[4:], rand.Uint64())
-		for seq := uint64(1); err == nil; seq++ {
-			msg := buf[:soakHeader+rng.IntN([]int{50, 50, 1500, len(buf) - soakHeader}[seq%4])]
-			binary.LittleEndian.PutUint64(msg[12:], seq)
-			for i := soakHeader; i < len(msg); i += 16 {
-				msg[i] = byte(seq)
-			}
-			binary.LittleEndian.PutUint32(msg, crc32.ChecksumIEEE(msg[4:]))
-			if _, err = pub.Send(ctx, msg); seq%200 == 0 {
-				time.Sleep(time.Millisecond)
-			}
+		end := pub.Close // from another goroutine, in mid-Send
+		if rng.IntN(3) == 0 {
+			end = c.Close
 		}
-		return err
+		defer context.AfterFunc(ctx, func() { _ = end() })()
+		errs := make([]error, len(sources))
+		var running sync.WaitGroup
+		for i, source := range sources {
+			running.Go(func() {
+				errs[i] = l.publish(ctx, pub, source, func(seq int64) int {
+					if seq%2000 == 0 {
+						time.Sleep(time.Millisecond)
+					}
+					return numberedHeader + rand.IntN([]int{50, 50, 1500, 8000}[seq%4])
+				})
+			})
+		}
+		running.Wait()
+		return errors.Join(errs...)
 	})
 }
 
 func runSoakReader(ctx context.Context, r role) error {
-	messages, gaps := 0, 0
-	defer func() { fmt.Println(messages, "messages,", gaps, "gaps") }()
 	return soak(ctx, r, func(ctx context.Context, c *aeron.Client, rng *rand.Rand) error {
 		sub, err := c.AddSubscription(ctx, r.Channel, streamID)
 		if err != nil {
@@ -124,15 +111,14 @@ func runSoakReader(ctx context.Context, r role) error {
 		defer context.AfterFunc(ctx, func() { _ = sub.Close() })()
 		defer sub.Close()
 		type progress struct {
-			seq  uint64
+			seq  int64
 			gaps int
 		}
-		sources, sessionGaps := map[uint64]progress{}, map[int32]int{}
-		for m := new(aeron.Message); ; messages++ {
+		sources, sessionGaps := map[int64]progress{}, map[int32]int{}
+		for m := new(aeron.Message); ; {
 			err := sub.Receive(ctx, m)
 			if gap, ok := errors.AsType[*aeron.GapError](err); ok {
 				sessionGaps[gap.SessionID]++
-				gaps++
 				continue
 			}
 			if errors.Is(err, aeron.ErrDamagedLog) {
@@ -140,11 +126,11 @@ func runSoakReader(ctx context.Context, r role) error {
 			} else if err != nil {
 				return err
 			}
-			if len(m.Data) < soakHeader || binary.LittleEndian.Uint32(m.Data) != crc32.ChecksumIEEE(m.Data[4:]) {
-				return faultError{fmt.Errorf("corrupt message of %d bytes at %d", len(m.Data), m.Position)}
+			source, seq, err := parseNumbered(m)
+			if err != nil {
+				return err
 			}
-			source := binary.LittleEndian.Uint64(m.Data[4:])
-			last, now := sources[source], progress{binary.LittleEndian.Uint64(m.Data[12:]), sessionGaps[m.SessionID]}
+			last, now := sources[source], progress{seq, sessionGaps[m.SessionID]}
 			if last.seq != 0 && (now.seq <= last.seq || now.seq > last.seq+1 && now.gaps == last.gaps) {
 				return faultError{fmt.Errorf("message %d follows %d at %d, with no gap reported", now.seq, last.seq, m.Position)}
 			}
@@ -155,7 +141,8 @@ func runSoakReader(ctx context.Context, r role) error {
 	})
 }
 
-// TestSoak kills, stops and restarts a driver, publishers and readers at random.
+// TestSoak kills, stops and restarts a driver, publishers and readers at random, several at a time.
+// After each fault the witness must get every message that was accepted, and the shared log must flow.
 // For a long run: go test ./internal/testkit/survival -run Soak -v -soak 10m -timeout 0
 func TestSoak(t *testing.T) {
 	s := newStage(t)
@@ -165,9 +152,8 @@ func TestSoak(t *testing.T) {
 	s.Liveness, s.Unblock = soakLiveness, soakUnblock
 	rng := rand.New(rand.NewPCG(*soakSeed, 0))
 
-	names := []string{"driver", "soak-publisher", "soak-publisher", "soak-publisher", "soak-reader", "soak-reader", "soak-reader"}
+	names := []string{"driver", "soak-publisher", "soak-publisher", "soak-publisher", "soak-reader", "soak-reader"}
 	players := make([]*proc.Process, len(names))
-	var idle footprint
 	enter := func(i int) {
 		r := s.role
 		if r.Name, r.Seed = names[i], rng.Uint64(); i == len(names)-1 {
@@ -177,39 +163,57 @@ func TestSoak(t *testing.T) {
 			s.hear(players[0], "ready")
 		}
 	}
-	for i := range players {
-		if enter(i); i == 0 {
-			idle = s.footprint(players[0].Pid())
-		}
+	enter(0)
+	idle := s.footprint(players[0].Pid())
+	w := s.witness()
+	for i := range players[1:] {
+		enter(i + 1)
 	}
 
-	kills, stops := 0, 0
-	for end := time.Now().Add(*soakTime); time.Now().Before(end); {
-		time.Sleep(time.Duration(rng.IntN(600)) * time.Millisecond)
+	var kills, stops, exits int
+	for end := time.Now().Add(*soakTime); time.Now().Before(end); w.settle() {
+		time.Sleep(time.Duration(rng.IntN(300)) * time.Millisecond)
 		for i, p := range players {
 			if err := p.Err(); err != nil {
 				t.Fatalf("%s: %v", names[i], err)
 			}
 		}
-		if i := rng.IntN(len(players)); rng.IntN(2) == 0 {
-			players[i].Kill()
-			enter(i)
-			kills++
-		} else {
-			s.signal(players[i], syscall.SIGSTOP)
-			time.Sleep(time.Duration(rng.Int64N(int64(2 * soakLiveness))))
-			s.signal(players[i], syscall.SIGCONT)
-			stops++
+		var stopped []*proc.Process
+		for _, i := range rng.Perm(len(players))[:1+rng.IntN(2)] {
+			if rng.IntN(2) == 0 {
+				s.signal(players[i], syscall.SIGSTOP)
+				stopped = append(stopped, players[i])
+			} else {
+				players[i].Kill()
+				enter(i)
+				kills++
+			}
 		}
+		if stops += len(stopped); len(stopped) > 0 {
+			time.Sleep(time.Duration(rng.Int64N(int64(longestStop))))
+		}
+		for _, p := range stopped {
+			s.signal(p, syscall.SIGCONT)
+		}
+		// A newcomer that gets through several laps shows that the log is not stuck. It may
+		// be evicted instead, if the machine is busy. Then it exits or dies in mid-write.
+		r := s.role
+		r.Name, r.Signal = "flooder", []syscall.Signal{0, syscall.SIGKILL}[rng.IntN(2)]
+		p := s.spawn(r)
+		if _, err := p.ReadLine(s.ctx); s.ctx.Err() != nil {
+			t.Fatal("the shared log is stuck: ", err)
+		}
+		if r.Signal == 0 {
+			_ = p.WriteLine("stop") // fails only if it has exited
+		}
+		exits++
 	}
-	t.Logf("%d kills, %d stops", kills, stops)
-	for i, p := range players[1:] {
+	t.Logf("%d kills, %d stops, %d exits in mid-write; the witness has had %d messages", kills, stops, exits, w.settle())
+	for _, p := range players[1:] {
 		s.ok(p.WriteLine("stop"))
-		if names[i+1] == "soak-reader" {
-			line, _ := p.ReadLine(s.ctx)
-			t.Log("since its last kill, a reader has had", line)
-		}
 		s.hear(p, "done")
 	}
+	w.settle()
+	w.leave()
 	s.returnsTo(players[0].Pid(), idle)
 }

@@ -120,6 +120,12 @@ func (r *Registry) Unlink(p link.Peer) {
 	r.counterWatchers.Remove(p.Slot)
 }
 
+// Peer returns the link of a Go client, which outlasts its eviction or close.
+func (r *Registry) Peer(clientID int64) (p link.Peer, linked bool) {
+	p, linked = r.peers[clientID]
+	return p, linked
+}
+
 func (r *Registry) slot(clientID int64) bell.Slot {
 	if p, ok := r.peers[clientID]; ok {
 		return p.Slot
@@ -179,10 +185,17 @@ func (r *Registry) Tick(elapsed time.Duration) {
 		if beat := c.heartbeat.Get(); beat != c.lastBeat {
 			c.lastBeat, c.silence = beat, 0
 		} else if c.silence += elapsed; c.silence > r.cfg.LivenessTimeout {
-			r.cfg.CnC.System[counters.ClientTimeouts].Add(1)
-			c.Send(command.Event{Type: command.OnClientTimeout, ClientID: c.ID})
-			r.Close(c.ID, Died)
+			r.Evict(c.ID)
 		}
+	}
+}
+
+// Evict tells a client that it has timed out, and closes it. An unknown id is ignored.
+func (r *Registry) Evict(id int64) {
+	if c := r.byID[id]; c != nil {
+		r.cfg.CnC.System[counters.ClientTimeouts].Add(1)
+		c.Send(command.Event{Type: command.OnClientTimeout, ClientID: id})
+		r.Close(id, Died)
 	}
 }
 

@@ -157,6 +157,7 @@ func (c *Conductor) OnLinked(p link.Peer) { c.inbox.Push(func() { c.clients.Link
 func (c *Conductor) OnUnlinked(p link.Peer) {
 	c.inbox.Push(func() {
 		c.clients.Unlink(p)
+		c.streams.Unlink(p.ClientID)
 		c.dead = append(c.dead, deadClient{p.ClientID, c.cycle.now.Mono})
 	})
 }
@@ -206,6 +207,7 @@ func (c *Conductor) DoWork(now clock.Now) int {
 		}
 	}
 	c.rung = c.rung[:0]
+	c.streams.Repair()
 	if now.Mono >= c.tickAt() {
 		c.tick()
 	}
@@ -288,7 +290,7 @@ func (c *Conductor) Rest(now clock.Now) clock.Mono {
 	if c.drained != nil || len(c.dead) > 0 {
 		pause = min(pause, time.Millisecond)
 	}
-	deadline := min(now.Mono.Add(pause), c.tickAt(), c.polled.Due(now.Mono))
+	deadline := min(now.Mono.Add(pause), c.tickAt(), c.polled.Due(now.Mono), c.streams.RepairDue())
 	if due, delayed := c.clients.Backlog(); delayed {
 		deadline = min(deadline, max(due, now.Mono.Add(time.Millisecond)))
 	}

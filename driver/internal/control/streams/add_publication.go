@@ -103,7 +103,7 @@ func (r *Registry) ShareOrCreate(t *task.Task, q *Request, m Medium) (*Publicati
 	if err := p.Counters.Check(); err != nil {
 		return nil, err
 	}
-	p.Flow = p.Log.Flow(r.cfg.Counters.Values(), p.Limit.ID(), logbuf.DriverOwner, r.cfg.Ringer)
+	p.Flow = p.Log.Flow(r.cfg.Counters.Values(), p.Limit.ID(), logbuf.DriverTag, r.cfg.Ringer)
 	return p, nil
 }
 

@@ -31,13 +31,12 @@ type Publication struct {
 	publishers        orderedset.Set[*publisher]
 	foreignPublishers int
 	failures          int // how often Fail was called
+	repair            repairState
+	abandonAt         clock.Mono // when a draining log's unfinished writes are given up
 
 	// The next fields are for IPC only.
 	owed          bool       // it had a subscriber when the driver began to shut down
-	lead          int64      // the furthest that any subscriber has read
-	flowingAt     clock.Mono // when the log last did not look blocked
 	rejectedUntil clock.Mono // when subscribers may rejoin after a rejection; 0 otherwise
-	repairAt      clock.Mono // when a draining log's unfinished claims count as abandoned
 
 	// The remaining fields are for UDP only.
 	SenderPosition counters.Counter
@@ -68,6 +67,7 @@ func (p *Publication) addPublisher(q *Request, statusID int32) {
 	if q.Client.Foreign() {
 		p.countForeign(1)
 	}
+	p.addWriter(q.Client.ID)
 	ready := command.OnPublicationReady
 	if p.Exclusive {
 		ready = command.OnExclusivePublicationReady
@@ -81,9 +81,6 @@ func (p *Publication) addPublisher(q *Request, statusID int32) {
 func (p *Publication) removePublisher(h *publisher, how clients.Ending) {
 	p.publishers.Remove(h)
 	delete(p.registry.byPublisher, h.id)
-	if how == clients.Died {
-		p.Flow.Forget(h.client.ID)
-	}
 	if how == clients.Revoked || p.publishers.Len() == 0 {
 		p.end(how)
 	} else if h.client.Foreign() {
@@ -114,6 +111,9 @@ func (p *Publication) end(how clients.Ending) {
 	p.registry.stopSharing(p)
 	if how == clients.Died {
 		p.Log.SetReason(logbuf.ReasonPublisherDied)
+		p.Log.Abandon(p.Log.ProducerPosition()) // it may only be stopped
+	} else {
+		p.abandonAt = p.registry.now().Add(p.registry.cfg.Settings.TimerInterval) // it may be finishing an offer
 	}
 	if p.Params.IPC {
 		p.endIPC(how)
@@ -205,6 +205,7 @@ func (p *Publication) unregister() {
 	r := p.registry
 	r.undelivered.add(p.shortfall())
 	p.releaseSession()
+	p.forgetWriters()
 	r.publications.Remove(p)
 	r.awaited.Remove(p)
 	delete(r.byID, p.ID)

@@ -14,8 +14,7 @@ import (
 )
 
 // The publishers and subscribers of an IPC stream map the same log, so the driver
-// copies nothing. It keeps the limit and the connected flag right, repairs
-// abandoned claims, and ends the stream.
+// copies nothing. It keeps the limit and the connected flag right, and ends the stream.
 
 // AddIPCPublication is the task step that carries out a request for an IPC publication.
 func (r *Registry) AddIPCPublication(t *task.Task, q *Request) error {
@@ -36,7 +35,6 @@ func (r *Registry) AddIPCPublication(t *task.Task, q *Request) error {
 }
 
 func (p *Publication) startIPC() {
-	p.lead = p.Start
 	p.registry.timed.Add(&p.stream)
 	p.updatePolling()
 	p.updateLimit()
@@ -114,11 +112,6 @@ func (p *Publication) endIPC(how clients.Ending) {
 	p.Position.Set(end)
 	p.Log.Writers().Wake(cfg.Ringer)
 	p.updatePolling()
-	p.repairAt = p.registry.now()
-	if how == clients.Closed {
-		// A live client may be finishing an offer.
-		p.repairAt = p.repairAt.Add(cfg.Settings.TimerInterval)
-	}
 	if how == clients.Revoked {
 		p.lingerIPC()
 	} else {
@@ -177,10 +170,7 @@ func (p *Publication) runIPCTimers() {
 		// An offer that was under way at the end may have lengthened the stream.
 		p.Log.SetEndOfStream(p.Log.ProducerPosition())
 		p.Limit.Set(min(p.Limit.Get(), p.Log.EndOfStream()))
-		if !p.finishDraining() && now >= p.repairAt {
-			p.trackLead()
-			p.unblock(true)
-		}
+		p.finishDraining()
 		return
 	}
 	if p.rejectedUntil != 0 && now >= p.rejectedUntil {
@@ -188,26 +178,6 @@ func (p *Publication) runIPCTimers() {
 		p.Offer()
 	}
 	p.Position.Set(p.Log.ProducerPosition())
-	if moved := p.trackLead(); moved || p.Exclusive || p.flowingAt == 0 || !p.Log.Blocked(p.lead) {
-		p.flowingAt = now
-	} else if now.Sub(p.flowingAt) >= p.registry.cfg.Settings.UnblockTimeout {
-		p.unblock(false)
-	}
-	p.readers.checkUntethered(p.lead, p.Log.Window())
+	p.readers.checkUntethered(p.Flow.Lead(), p.Log.Window())
 	p.updateLimit()
-}
-
-func (p *Publication) trackLead() (moved bool) {
-	_, fastest, _ := p.Flow.Span()
-	fastest = max(fastest, p.Flow.Delivered())
-	moved, p.lead = fastest > p.lead, max(fastest, p.lead)
-	return moved
-}
-
-// unblock repairs the log where its furthest subscriber is stuck.
-func (p *Publication) unblock(abandoned bool) {
-	if cfg := &p.registry.cfg; p.Log.Unblock(p.lead, abandoned) {
-		cfg.Counters.Increment(counters.UnblockedPublications)
-		p.Log.Readers().Wake(cfg.Ringer)
-	}
 }

@@ -54,6 +54,10 @@ type Registry struct {
 	shared       map[shareKey]*Publication
 	tagged       map[tagKey]*Publication
 
+	written   orderedset.Groups[int64, *Publication] // by the id of a linked client that has had them
+	repairing orderedset.Set[*Publication]           // those with a hole that cannot wait for the next tick
+	repairAt  clock.Mono
+
 	awaited     orderedset.Set[*Publication] // those that a shutdown still waits for
 	undelivered shortfalls                   // of the publications that have been freed
 }
@@ -87,6 +91,9 @@ func (r *Registry) NextSessionID(streamID int32) int32 { return r.sessions.nextI
 
 // Tick runs the streams' timers.
 func (r *Registry) Tick() {
+	for p := range r.publications.Backward() {
+		p.checkForHoles()
+	}
 	for s := range r.timed.Backward() {
 		s.tick()
 	}

@@ -33,7 +33,7 @@ type lifetime struct {
 	phase      Phase
 	phaseAt    clock.Mono
 	checkAt    clock.Mono
-	movedAt    clock.Mono // when the sender position last moved, or had no reason to
+	movedAt    clock.Mono // when the sender position last moved
 	advancedAt clock.Mono
 
 	origin            int64 // where the stream started
@@ -169,20 +169,12 @@ func (p *Publication) ageActive(now clock.Mono, interval time.Duration) {
 		p.advancedAt = now
 		p.config.Flow.Advance()
 	}
-	switch {
-	case p.config.Exclusive || !p.log.Blocked(p.position):
-		p.movedAt = now
-	case now.Sub(p.movedAt) > p.env.Settings.UnblockTimeout:
-		p.unblock(false)
-	}
 }
 
 func (p *Publication) ageDraining(now clock.Mono) {
 	end := p.seal()
 	if p.position < end {
-		// An offer that was under way when the publication closed gets a tick to finish.
-		repairing := now.Sub(p.phaseAt) >= p.env.Settings.TimerInterval && p.unblockAll()
-		if repairing || p.flow.Live() {
+		if p.flow.Live() {
 			return
 		}
 	} else if p.config.SignalEndOfStream && now.Sub(max(p.movedAt, p.phaseAt)) < p.endPause() {
@@ -207,26 +199,4 @@ func (p *Publication) endPause() time.Duration {
 		return heartbeatInterval
 	}
 	return 0
-}
-
-// unblockAll repairs the holes at which the sender and the spies stand.
-func (p *Publication) unblockAll() bool {
-	repaired := p.unblock(true)
-	for _, spy := range p.spies {
-		if position := spy.Get(); position > p.position {
-			repaired = p.unblockAt(position, true) || repaired
-		}
-	}
-	return repaired
-}
-
-func (p *Publication) unblock(abandoned bool) bool { return p.unblockAt(p.position, abandoned) }
-
-func (p *Publication) unblockAt(position int64, abandoned bool) bool {
-	if !p.log.Unblock(position, abandoned) {
-		return false
-	}
-	p.env.System[counters.UnblockedPublications].Add(1)
-	p.log.Readers().Wake(p.env.Ringer)
-	return true
 }

@@ -88,10 +88,10 @@ func newRig(t *testing.T, mode Mode) *rig {
 		Window: window, Network: true,
 	}))
 	limit := r.counters.PublisherLimit.ID()
-	r.flow = r.log.Flow(table.Values(), limit, logbuf.DriverOwner, bell.Silent{})
+	r.flow = r.log.Flow(table.Values(), limit, logbuf.DriverTag, bell.Silent{})
 	r.flow.Join(r.counters.SenderPosition.ID(), 0)
 	r.writer = logbuf.NewWriter(logbuf.WriterConfig{
-		Log: r.log, Counters: logbuf.Counters{Values: table.Values()}, LimitID: limit, ClientID: 1, Ringer: bell.Silent{},
+		Log: r.log, Counters: logbuf.Counters{Values: table.Values()}, LimitID: limit, Tag: logbuf.TagOf(1), RunsFlow: true, Ringer: bell.Silent{},
 	})
 	r.Do(OpenEndpoint{ID: endpointID, Socket: r.socket(here), Mode: mode, Remote: there})
 	r.Do(AddPublication{Endpoint: endpointID, Config: netpub.Config{
@@ -321,17 +321,6 @@ func TestRevokeDoesNotDrain(t *testing.T) {
 	_, last := heard(r.peer)
 	expect(t, "heartbeat", last, wire.Data{Stream: ours, TermOffset: 1024, EndOfStream: true, Revoked: true})
 	expect(t, "connected", r.log.Connected(), false)
-}
-
-func TestAbandonedClaimIsPadded(t *testing.T) {
-	r := newRig(t, Fixed).connect()
-	must(r.writer.TryClaim(100))
-	r.offer(64)
-	for range 16 {
-		expect(t, "position", r.counters.SenderPosition.Get() == 0, r.count(counters.UnblockedPublications) == 0)
-		r.connect().run(time.Second)
-	}
-	expect(t, "position", r.counters.SenderPosition.Get(), 160+64)
 }
 
 // FuzzControlFrames sends any datagrams, each after a one-byte length, to a live publication. It

@@ -27,7 +27,7 @@ const version = 0x326b6e6c // "lnk2"
 type Hello struct {
 	ClientID int64
 	PID      int64 // as the client sees it
-	// CounterEvents asks to be rung for other clients' counter events too.
+	// CounterEvents asks the driver to wake the client for other clients' counter events too.
 	CounterEvents bool
 }
 
@@ -35,8 +35,8 @@ type Hello struct {
 type Welcome struct {
 	// Slot is the client's bell, or bell.None.
 	Slot bell.Slot
-	// StartTime is the start time in the driver's cnc.dat. It tells a client
-	// that has mapped an earlier driver's file.
+	// StartTime is the start time in the driver's cnc.dat. A client compares it
+	// with the file that it has mapped, which may be an earlier driver's.
 	StartTime int64
 }
 
@@ -81,9 +81,10 @@ func Dial(ctx context.Context, dir string, hello Hello) (*Conn, error) {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })
-	var welcome Welcome
-	if err = send(conn, hello); err == nil {
-		welcome, err = receive[Welcome](conn)
+	_ = send(conn, hello) // fails if the driver has already refused us, and its answer can still be read
+	welcome, err := receive[Welcome](conn)
+	if err == nil && welcome.Slot == refused {
+		err = readRefusal(conn)
 	}
 	if !stop() {
 		err = ctx.Err()
@@ -101,5 +102,5 @@ func Dial(ctx context.Context, dir string, hello Hello) (*Conn, error) {
 // Wait returns once the driver has gone, or Close is called.
 func (c *Conn) Wait() { _, _ = io.Copy(io.Discard, c.conn) }
 
-// Close ends the link, and with it the client's life in the driver.
+// Close ends the link. The driver then frees everything that the client holds.
 func (c *Conn) Close() error { return c.conn.Close() }

@@ -27,7 +27,7 @@ func TestEitherSideSeesTheOtherGo(t *testing.T) {
 		t.Fatal(err)
 	}
 	var conns []*Conn
-	for i, hello := range []Hello{{1, true}, {2, false}} {
+	for i, hello := range []Hello{{1, 100, true}, {2, 200, false}} {
 		conn, err := Dial(t.Context(), dir, hello)
 		slot := bell.FirstClient + bell.Slot(2*i)
 		if err != nil || conn.Welcome != (Welcome{slot, 5}) || len(linked) != 1 || <-linked != (Peer{hello, slot}) {
@@ -49,11 +49,11 @@ func TestEitherSideSeesTheOtherGo(t *testing.T) {
 }
 
 func FuzzGreeting(f *testing.F) {
-	f.Add([]byte("lnk1\x01\x00\x00\x00\x00\x00\x00\x00\x01"))
-	f.Add([]byte("lnk2"))
+	f.Add([]byte("lnk2\x01\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x01"))
+	f.Add([]byte("lnk0"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		hello, err := receive[Hello](bytes.NewReader(data))
-		if valid := len(data) >= 13 && string(data[:4]) == "lnk1"; valid != (err == nil) {
+		if valid := len(data) >= 21 && string(data[:4]) == "lnk2"; valid != (err == nil) {
 			t.Fatal(hello, err)
 		}
 	})

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/aeron/aeron/cmd/internal/drivercmd"
-	"github.com/aeron/aeron/driver"
 	"github.com/aeron/aeron/internal/settings"
 )
 
@@ -116,8 +115,8 @@ func (f *settingFlag) Type() string {
 }
 
 // baseConfig lets "aeron stop" work. Whoever can send that command can already write all the driver's memory.
-func baseConfig() driver.Config {
-	return driver.Config{Terminate: func([]byte) bool { return true }}
+func baseConfig() settings.Config {
+	return settings.Config{Terminate: func([]byte) bool { return true }}
 }
 
 func loadSettings(cmd *cobra.Command, files []string) (*drivercmd.Loader, error) {
@@ -140,7 +139,7 @@ func loadSettings(cmd *cobra.Command, files []string) (*drivercmd.Loader, error)
 	return loader, loader.Check()
 }
 
-func runDriver(cmd *cobra.Command, cfg driver.Config, metrics string) error {
+func runDriver(cmd *cobra.Command, cfg settings.Config, metrics string) error {
 	cfg.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 	if metrics != "" {
 		listener, err := listenForMetrics(metrics)

@@ -1,31 +1,31 @@
-// Package settings holds the values that go into a driver.Config.
+// Package settings gives a [driver.Config] with upstream Aeron's defaults.
 package settings
 
-import "github.com/aeron/aeron/internal/settings"
+import (
+	"github.com/aeron/aeron/driver"
+	"github.com/aeron/aeron/internal/settings"
+)
 
-// The configuration and the types of its fields.
+// Upstream returns a Config with upstream's defaults where ours differ, as the
+// command aeronmd uses them. docs/settings.md lists both.
+func Upstream() driver.Config { return settings.Convert[driver.Config](settings.Upstream()) }
+
+// Other names for the types of package driver, which describes them.
 type (
-	Config        = settings.Config
-	Resolved      = settings.Resolved
-	ThreadingMode = settings.ThreadingMode
-	Idle          = settings.Idle
-	PortRange     = settings.PortRange
-	RandomLoss    = settings.RandomLoss
-	FixedLoss     = settings.FixedLoss
-	MultiGapLoss  = settings.MultiGapLoss
+	Config        = driver.Config
+	ThreadingMode = driver.ThreadingMode
+	Idle          = driver.Idle
+	PortRange     = driver.PortRange
+	RandomLoss    = driver.RandomLoss
+	FixedLoss     = driver.FixedLoss
+	MultiGapLoss  = driver.MultiGapLoss
 )
 
-// The threading modes, and a true zero.
+// Other names for the constants of package driver.
 const (
-	Dedicated     = settings.Dedicated
-	SharedNetwork = settings.SharedNetwork
-	Shared        = settings.Shared
-	Invoker       = settings.Invoker
-	Zero          = settings.Zero
+	Zero          = driver.Zero
+	Dedicated     = driver.Dedicated
+	SharedNetwork = driver.SharedNetwork
+	Shared        = driver.Shared
+	Invoker       = driver.Invoker
 )
-
-// Upstream returns a Config with upstream's defaults where ours differ.
-func Upstream() Config { return settings.Upstream() }
-
-// Resolve fills in the defaults of cfg and checks it.
-func Resolve(cfg Config) (*Resolved, error) { return settings.Resolve(cfg) }

@@ -68,7 +68,8 @@ func fillDefaults(cfg Config) (*Resolved, error) {
 	return r, nil
 }
 
-// resolve gives the field its default, or else checks it by the same rules as text.
+// resolve gives an unset field its default. It checks any other by formatting and
+// parsing it, so that Go values and text have the same limits.
 func (s Setting) resolve(cfg *Config) error {
 	field, text := s.field(cfg), s.Default
 	if field.Kind() == reflect.Func {

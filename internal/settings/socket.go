@@ -33,7 +33,7 @@ func probeBuffer(option, wanted int) (b buffer, err error) {
 	}
 	b.granted, err = syscall.GetsockoptInt(fd, syscall.SOL_SOCKET, option)
 	if runtime.GOOS == "linux" {
-		b.granted /= 2 // socket(7): the kernel doubles the size, to pay for its own bookkeeping
+		b.granted /= 2 // socket(7): the kernel doubles the size, to leave room for its own bookkeeping
 	}
 	return b, err
 }

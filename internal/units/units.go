@@ -1,6 +1,6 @@
 // Package units reads and writes the sizes, durations, integers and booleans
-// of channel URIs and driver settings. It reads the ways people type them and
-// writes the one form that every Aeron driver understands.
+// of channel URIs and driver settings. It accepts the usual spellings, such as
+// 64k and 64KiB, and writes a form that every Aeron driver understands.
 //
 // Its errors say what was expected, starting with "takes", so that a caller
 // can put the name of the key in front.
@@ -59,7 +59,7 @@ func scaled(s string, units map[string]int64) (int64, bool) {
 	suffix := strings.TrimLeft(s, "0123456789.")
 	number := s[:len(s)-len(suffix)]
 	unit, ok := units[strings.ToLower(strings.TrimSpace(suffix))]
-	// "65.536" is some people's way to write 65536, so a fraction needs a multiple.
+	// In some countries "65.536" means 65536, so a fraction needs a larger unit, as in 1.5k.
 	if !ok || len(number) > longest || unit == 1 && strings.Contains(number, ".") {
 		return 0, false
 	}

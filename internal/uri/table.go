@@ -61,7 +61,7 @@ func (u URI) Value(key string) (string, error) {
 // absent or its value is not a valid number.
 func (u URI) Number(key string) (int64, bool) {
 	p, _ := lookup(key)
-	r := units.Int32 // of a session id
+	r := units.Int32 // for session-id, whose value is not a plain number
 	if n, ok := p.value.(number); ok {
 		r = n.Range
 	}
@@ -120,8 +120,8 @@ var Parameters = []Parameter{
 	{"so-rcvbuf", both, udp, "aeron.socket.so_rcvbuf", length, "The socket's receive buffer"},
 	{"so-sndbuf", both, udp, "aeron.socket.so_sndbuf", length, "The socket's send buffer; at least the MTU"},
 	{"channel-snd-ts-offset", pub, udp, "", timestamp, "Write the time of sending, in nanoseconds, at this offset of the message or in its reserved value"},
-	{"channel-rcv-ts-offset", sub, udp, "", timestamp, "Likewise the time at which the driver received it"},
-	{"media-rcv-ts-offset", sub, udp, "", timestamp, "Likewise the time at which the kernel received it"},
+	{"channel-rcv-ts-offset", sub, udp, "", timestamp, "Write the time at which the driver received the message, in the same way"},
+	{"media-rcv-ts-offset", sub, udp, "", timestamp, "Write the time at which the kernel received the message, in the same way"},
 	{"response-correlation-id", pub, ipcToo, "", number{units.Range{Min: -1, Max: math.MaxInt64}, "prototype"}, "On a request publication, the registration id of the response subscription. On a response publication, the correlation id of the request's image; prototype only holds the socket open"},
 	{"response-endpoint", both, udp, "", address, "A hint for applications; drivers ignore it"},
 	{"ats", both, udp, "false", boolean, "Upstream's commercial encryption. This driver has none, and refuses true"},

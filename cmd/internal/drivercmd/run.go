@@ -8,6 +8,7 @@ import (
 
 	"github.com/aeron/aeron/driver"
 	"github.com/aeron/aeron/idle"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 // Hooks are told of a driver's progress. Either may be nil.
@@ -18,18 +19,18 @@ type Hooks struct {
 
 // Run launches a driver and keeps it until ctx is done or a client stops it. It
 // returns once the driver has drained and closed. cfg must have a Logger.
-func Run(ctx context.Context, cfg driver.Config, hooks Hooks) error {
+func Run(ctx context.Context, cfg settings.Config, hooks Hooks) error {
 	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < driver.SpareProcs {
 		runtime.GOMAXPROCS(driver.SpareProcs)
 	}
-	d, err := driver.Launch(ctx, cfg)
+	d, err := driver.Launch(ctx, settings.Convert[driver.Config](cfg))
 	if err != nil {
 		return err
 	}
 	if hooks.Started != nil {
 		hooks.Started(d.Dir())
 	}
-	if cfg.ThreadingMode == driver.Invoker {
+	if cfg.ThreadingMode == settings.Invoker {
 		invoke(ctx, d, cfg)
 	} else {
 		select {
@@ -48,8 +49,8 @@ func Run(ctx context.Context, cfg driver.Config, hooks Hooks) error {
 	return err
 }
 
-// invoke is the program that drives a driver in Invoker mode, until it stops or ctx is done.
-func invoke(ctx context.Context, d *driver.Driver, cfg driver.Config) {
+// invoke calls DoWork of a driver in Invoker mode, until it stops or ctx is done.
+func invoke(ctx context.Context, d *driver.Driver, cfg settings.Config) {
 	strategy, _ := cfg.SharedIdle.New() // Launch has checked it
 	if strategy == nil {
 		strategy = idle.NewBackoff()

@@ -18,7 +18,6 @@ import (
 	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/driver/internal/receive/receiver"
 	"github.com/aeron/aeron/driver/internal/send/sender"
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/cnc"
@@ -26,6 +25,7 @@ import (
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/link"
 	"github.com/aeron/aeron/internal/lossreport"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 const (

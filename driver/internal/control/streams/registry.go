@@ -17,9 +17,9 @@ import (
 	"github.com/aeron/aeron/driver/internal/control/resource"
 	"github.com/aeron/aeron/driver/internal/control/task"
 	"github.com/aeron/aeron/driver/internal/orderedset"
-	"github.com/aeron/aeron/driver/settings"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/settings"
 )
 
 // Config holds the dependencies of a [Registry].

@@ -102,6 +102,7 @@ type publisher interface {
 	OfferBatch([][]byte) (int, int64, error)
 	TryClaim(int) (aeron.Claim, error)
 	Send(context.Context, []byte) (int64, error)
+	SendV(context.Context, ...[]byte) (int64, error)
 	WaitConnected(context.Context) error
 	Flush(context.Context) error
 	MaxMessageLength() int

@@ -19,14 +19,14 @@ type Image struct {
 	record       *client.Image
 	subscription *Subscription
 	ending       atomic.Pointer[ending]
-	successor    *Image // the same image again, held until this one's handler returns
+	successor    *Image // the rejoined image of the same log, which is not read until this one's handler returns
 }
 
-// ending is what the log said when the image ended, for it is given back afterwards.
+// ending is a copy of the log's state when the image ended, because the log is unmapped afterwards.
 type ending struct {
 	reason    ImageReason
-	position  int64 // of the end of the stream
-	published int64 // how far the publisher had come; not known for UDP
+	position  int64 // the end-of-stream position, or logbuf.NoEndOfStream
+	published int64 // the publisher's position; 0 for a remote one
 	revoked   bool
 	unread    bool // the log held more than had been read
 }
@@ -90,7 +90,7 @@ func (img *Image) end(cause error) {
 	case img.Position() >= e.position:
 		e.reason = ImageEndOfStream
 	case img.reader.Ready(), e.unread && (img.subscription.untethered() || img.reader.CutOff()):
-		e.reason = ImageTooSlow // nothing else takes an image that has data to give
+		e.reason = ImageTooSlow // the driver has no other reason to withdraw an image with unread data
 	default:
 		e.reason = ImageWithdrawn
 	}
@@ -153,8 +153,8 @@ func (img *Image) over() error {
 	return ErrClosed
 }
 
-// explain returns a reader's failure, or else otherwise. Damage is no fault if
-// the driver has taken the image away: word of that is on its way.
+// explain returns the reader's failure, or otherwise if there is none to report. A log that looks
+// damaged is expected once the driver has dropped this subscriber, and a gap will be reported for it.
 func (img *Image) explain(failure, otherwise error) error {
 	if failure == nil || failure != ErrOverwritten && img.cutOff() {
 		return otherwise

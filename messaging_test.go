@@ -203,6 +203,7 @@ func TestHotPathsAllocateNothing(t *testing.T) {
 				must(pub.Offer(short))
 				must(pub.Offer(long))
 				must(pub.OfferV(parts...))
+				must(pub.SendV(ctx, parts[:1]...))
 				_, end, err := pub.OfferBatch(parts)
 				must(end, err)
 				claim, err := pub.TryClaim(8)

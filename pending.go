@@ -36,9 +36,9 @@ func (p *Pending[T]) Poll() (value T, done bool, err error) {
 // Wait returns the result. If ctx ends first, the request goes on: wait again,
 // or Close it.
 func (p *Pending[T]) Wait(ctx context.Context) (T, error) {
-	pump := p.client.conductor.Lot().Pump
+	doWork := p.client.conductor.Waiters().DoWork
 	var tick <-chan time.Time
-	if pump != nil {
+	if doWork != nil {
 		tick = time.Tick(time.Millisecond)
 	}
 	for {
@@ -48,7 +48,7 @@ func (p *Pending[T]) Wait(ctx context.Context) (T, error) {
 		select {
 		case <-p.Done():
 		case <-tick:
-			pump()
+			doWork()
 		case <-ctx.Done():
 			var zero T
 			return zero, requestError(p.what, ctx.Err())

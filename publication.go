@@ -19,7 +19,7 @@ type Publication struct{ publication }
 // finish claims; any may call the other methods.
 type ExclusivePublication struct{ publication }
 
-// publication is both kinds.
+// publication implements what both kinds have in common.
 type publication struct {
 	record client.Publication
 	channel
@@ -50,7 +50,7 @@ func (c *Client) AsyncAddExclusivePublication(channel string, streamID int32) *P
 
 func addPublication[T any](c *Client, handle T, p *publication, exclusive bool, channel string, streamID int32) *Pending[T] {
 	p.handle = p
-	p.waits.init(c.conductor.Lot())
+	p.waits.init(c.conductor.Waiters())
 	return add(c, handle, &p.channel, "a publication", channel, streamID, func(clean string) *client.Request {
 		return c.conductor.AddPublication(&p.record, exclusive, clean, streamID, &p.waits)
 	})
@@ -93,7 +93,7 @@ func (p *publication) TryClaim(length int) (Claim, error) {
 }
 
 // Claim is a message that is being written in place. Finish it promptly, with
-// Commit or Abort, and through one copy of the value. One that holds up a shared
+// Commit or Abort. If the value is copied, use only one of the copies. One that holds up a shared
 // session for the driver's unblock timeout ends its client with [ErrClientTimeout].
 type Claim struct{ claim logbuf.Claim }
 

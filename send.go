@@ -11,13 +11,13 @@ import (
 	"github.com/aeron/aeron/internal/uri"
 )
 
-// publicationWaits is where a publication's blocking calls sleep.
-type publicationWaits struct{ room, connection, delivery park.Spot }
+// publicationWaits holds a wait queue for each of a publication's blocking calls.
+type publicationWaits struct{ room, connection, delivery park.Queue }
 
-func (w *publicationWaits) init(lot *park.Lot) {
-	for _, spot := range [...]*park.Spot{&w.room, &w.connection, &w.delivery} {
+func (w *publicationWaits) init(waiters *park.Group) {
+	for _, queue := range [...]*park.Queue{&w.room, &w.connection, &w.delivery} {
 		// Each attempt reads the subscribers' positions, which slows them down.
-		spot.Init(lot, 2*time.Microsecond)
+		queue.Init(waiters, 2*time.Microsecond)
 	}
 }
 
@@ -41,9 +41,20 @@ func (p *publication) Send(ctx context.Context, msg []byte) (position int64, err
 	return p.sendWhenRoom(ctx, msg)
 }
 
-func (p *publication) sendWhenRoom(ctx context.Context, msg []byte) (position int64, err error) {
+// SendV is Send for one message that is gathered from parts.
+func (p *publication) SendV(ctx context.Context, parts ...[]byte) (position int64, err error) {
+	if err := ctx.Err(); err != nil {
+		return 0, p.unsent(err)
+	}
+	if position, err = p.record.Writer.OfferV(0, parts...); err == nil || !Retryable(err) {
+		return position, err
+	}
+	return p.sendWhenRoom(ctx, parts...)
+}
+
+func (p *publication) sendWhenRoom(ctx context.Context, parts ...[]byte) (position int64, err error) {
 	try := func() bool {
-		position, err = p.record.Writer.Offer(msg)
+		position, err = p.record.Writer.OfferV(0, parts...)
 		return !Retryable(err)
 	}
 	arm := func() bool { return p.arm(p.record.Writer.RoomAt()) && err != ErrAdminAction }
@@ -92,8 +103,8 @@ func (p *publication) Flush(ctx context.Context) error {
 	try := func() bool {
 		delivered, rising = p.record.Delivered()
 		missed = p.record.Missed()
-		delivered = p.log().PastPadding(delivered, target) // nobody need wait for that to be read
-		stopped = p.Err()                                  // afterwards, for the log of a stopped publication means nothing
+		delivered = p.log().PastPadding(delivered, target) // padding need not be read
+		stopped = p.Err()                                  // read last, because a stopped publication's log may be unmapped
 		return stopped != nil || delivered >= target || !rising
 	}
 	var err error
@@ -121,8 +132,8 @@ func (p *publication) Flush(ctx context.Context) error {
 	return fmt.Errorf("%d bytes are not delivered: %w", target-max(delivered, 0), err)
 }
 
-// arm asks to be woken when the consumers reach position or the connection
-// changes, and reports whether that is sure to happen.
+// arm registers for a wake-up when the consumers reach position or the connection
+// changes, and reports whether one is sure to come.
 func (p *publication) arm(position int64) bool {
 	slot := p.client.conductor.Slot()
 	if slot == bell.None {
@@ -135,6 +146,7 @@ func (p *publication) arm(position int64) bool {
 // stuck adds to a context's error what the publication was waiting for.
 func (p *publication) stuck(err error) error { return fmt.Errorf("%w: %w", err, p.cause()) }
 
+// cause returns why the publication cannot make progress.
 func (p *publication) cause() error {
 	if err := p.Err(); err != nil {
 		return err

@@ -21,8 +21,8 @@ import (
 // Its methods are safe for any goroutines. Each fragment goes to just one of
 // them, and an image is read by one at a time.
 type Subscription struct {
-	images  atomic.Pointer[[]*Image]      // replaced, never changed
-	lone    atomic.Pointer[logbuf.Reader] // if there is just one image: a shorter way to it
+	images  atomic.Pointer[[]*Image]      // copied on write
+	lone    atomic.Pointer[logbuf.Reader] // the reader of the only image, for the fast path; otherwise nil
 	next    shm.Word64                    // the image to read first; only a hint
 	stopped atomic.Pointer[error]
 	gaps    gaps
@@ -30,7 +30,7 @@ type Subscription struct {
 	record client.Subscription
 	channel
 	cfg  SubscriptionConfig
-	data park.Spot
+	data park.Queue
 }
 
 // SubscriptionConfig holds a subscription's callbacks. [Config] says how they are run.
@@ -60,7 +60,7 @@ func (c *Client) AsyncAddSubscription(channel string, streamID int32) *Pending[*
 func (c *Client) AsyncAddSubscriptionWith(channel string, streamID int32, cfg SubscriptionConfig) *Pending[*Subscription] {
 	s := &Subscription{cfg: cfg}
 	s.handle = s
-	s.data.Init(c.conductor.Lot(), 0)
+	s.data.Init(c.conductor.Waiters(), 0)
 	s.setImages(nil)
 	return add(c, s, &s.channel, "a subscription", channel, streamID, func(clean string) *client.Request {
 		return c.conductor.AddSubscription(&s.record, clean, streamID, subscriber{s})
@@ -76,7 +76,7 @@ func (c *Client) AsyncAddSubscriptionWith(channel string, streamID int32, cfg Su
 // If handler panics, its fragment counts as consumed.
 func (s *Subscription) Poll(handler FragmentHandler, limit int) (int, error) {
 	if r := s.lone.Load(); r != nil && r.Ready() {
-		// Any other failure stays where it is, and the long way finds it again.
+		// The reader does not move past the cause of any other error, so the general path meets it again.
 		if n, err := logbuf.Poll[Header, Action](r, logbuf.As[Header](&r.Frame), handler, nil, limit, math.MaxInt64); err == ErrOverwritten {
 			return n, err
 		} else if n > 0 {

@@ -180,3 +180,23 @@ func TestEndedContextSendsNoCommand(t *testing.T) {
 		t.Fatal("the image was rejected")
 	}
 }
+
+func TestGatheredSendWaitsForRoom(t *testing.T) {
+	bothKinds(t, func(w *world, exclusive bool) {
+		pub, sub := w.pair(exclusive)
+		n, long := w.fill(pub), make([]byte, 3000)
+		_, err := pub.SendV(w.briefly(), []byte("not"), []byte("sent"))
+		w.fails(err, aeron.ErrBackPressured)
+		sent := background(func() error {
+			_, err := pub.SendV(w.ctx, []byte("head"), nil, long)
+			return err
+		})
+		for range n {
+			w.expect(sub, "fill")
+		}
+		w.expect(sub, "head"+string(long))
+		w.ok(sent())
+		_, err = pub.SendV(w.ctx, make([]byte, pub.MaxMessageLength()), long)
+		w.fails(err, aeron.ErrMessageTooLong)
+	})
+}

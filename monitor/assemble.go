@@ -2,9 +2,7 @@ package monitor
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/aeron/aeron/internal/counters"
@@ -120,14 +118,10 @@ func (a *assembler) mergeImages(sources []*source) {
 }
 
 func (a *assembler) logFile(src *source) string {
-	folder := "publications"
-	if src.isImage() {
-		folder = "images"
-	}
-	return filepath.Join(a.dir, folder, strconv.FormatInt(src.first.RegistrationID, 10)+".logbuffer")
+	return logPath(a.dir, src.isImage(), src.first.RegistrationID)
 }
 
-// value reads a counter again. A scan of many takes long enough for a busy stream to move, which would pass for lag.
+// value reads a counter again. A scan of many takes long enough for a busy stream to move, which would look like lag.
 func (a *assembler) value(c *Counter) int64 {
 	if c == nil {
 		return 0
@@ -208,7 +202,7 @@ func (a *assembler) published(src *source) Stream {
 		p.Connected = s.Slowest != nil || p.Limit > s.Position || p.Sender != nil && p.Sender.Position < s.Position
 	}
 
-	held := s.Lag() // by the consumers of this very log
+	held := s.Lag() // the lag of this log's own consumers, not of an image's subscribers
 	if p.Sender != nil {
 		network := a.slowestOnNetwork(&s, src, int64(cmp.Or(log.MTU, logbuf.MaxMTU)))
 		unsent := behind(s.Position, p.Sender.Position)
@@ -216,7 +210,7 @@ func (a *assembler) published(src *source) Stream {
 			s.Slowest, held = network, unsent
 		}
 	}
-	// A publisher may also rest at a limit that it has had no cause to raise.
+	// A Go publisher raises its own limit only when it offers, so being at the limit does not prove back pressure.
 	p.BackPressured = p.Connected && !p.Closed && s.Position >= p.Limit && held > int64(log.Window)/2
 	if reason := log.explain(p); reason != logbuf.ReasonNone {
 		p.Reason, p.Remedy = reason.String(), reason.Remedy()
@@ -269,7 +263,7 @@ func (a *assembler) slowestOnNetwork(s *Stream, src *source, mtu int64) *Consume
 // logState is what a log's metadata adds to its counters.
 type logState struct {
 	logbuf.Status
-	found bool // not if the stream is just starting or ending, or its driver has stopped
+	found bool // false if the stream is just starting or ending, or its driver has stopped
 }
 
 func (a *assembler) readLog(path string) logState {
@@ -277,7 +271,7 @@ func (a *assembler) readLog(path string) logState {
 	return logState{status, err == nil}
 }
 
-// floor returns the lowest position of any consumer that lets a stream reach limit.
+// floor returns the lowest position that a consumer can have, given the publisher's limit. One below it has been dropped.
 func (l logState) floor(limit int64) int64 {
 	if !l.found {
 		return 0

@@ -20,7 +20,7 @@ type LogFile struct {
 	TermLength     int    `json:"term_length"`
 	MTU            int    `json:"mtu"`
 	Window         int    `json:"window"` // 0 if the driver did not record it
-	// Position and Tails are kept up by publishers, and so not in an image.
+	// Position and Tails are written by publishers, so they mean nothing in an image.
 	Position        int64      `json:"position"`
 	ActiveTermCount int32      `json:"active_term_count"`
 	Tails           []TermTail `json:"tails"`
@@ -125,7 +125,7 @@ func (f *LogFile) scanTerm(term *bufio.Reader, yield func(Frame, error) bool) bo
 	return true
 }
 
-// frameAt decodes a header, if it is one: blanking stops anywhere, so a scan also meets the remains of payloads.
+// frameAt decodes h if it is a frame's header. Blanking can stop in the middle of a frame, so a scan also meets payload bytes.
 func (f *LogFile) frameAt(h shm.Buffer, offset int) (Frame, bool) {
 	length, flags, frameType := int(h.Int32(0)), h[5], uint16(h.Int32(4)>>16)
 	if int(h.Int32(8)) != offset || h.Int32(12) != f.SessionID || h.Int32(16) != f.StreamID {

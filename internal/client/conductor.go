@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// busyPeriod is the duty cycle while something that rings no bell is awaited.
+	// busyPeriod is the duty cycle while the conductor waits for something that causes no wake-up.
 	busyPeriod = time.Millisecond
 	// pollPeriod is the duty cycle of an idle client that has no bell.
 	pollPeriod = 16 * time.Millisecond
@@ -42,14 +42,14 @@ type Config struct {
 	OnPublicationError func(registrationID int64, e *command.Event)
 }
 
-// Conductor is one client's dealings with its driver. Its methods are safe for
+// Conductor handles one client's exchanges with its driver. Its methods are safe for
 // any goroutine.
 type Conductor struct {
 	*attachment
 	cfg       Config
 	callbacks callbacks
 	logs      logs
-	lot       park.Lot
+	waiters   park.Group
 	mail      chan struct{} // wakes run
 	done      chan struct{}
 	err       atomic.Pointer[error]
@@ -66,9 +66,9 @@ type Conductor struct {
 	counters      map[int64]*Counter
 	releases      []release
 	life          liveness
-	running       bool // run is
+	running       bool // the goroutine of run exists
 	closed        bool // Close was called
-	left          bool // the driver has been told, or is gone
+	left          bool // ClientClose has been sent, or the driver is gone
 }
 
 // Connect waits for the driver and starts a client.
@@ -91,10 +91,10 @@ func Connect(ctx context.Context, cfg Config) (*Conductor, error) {
 		life:          newLiveness(a, &cfg),
 	}
 	if cfg.UseInvoker {
-		c.lot.Pump = func() { c.DoWork() }
+		c.waiters.DoWork = func() { c.DoWork() }
 	}
 	if a.slot != bell.None {
-		c.lot.Listen(a.logBell, c.logs.notify)
+		c.waiters.Listen(a.logBell, c.logs.notify)
 		mail := a.mailBell.Waiter(func(int64) { c.nudge() })
 		go func() {
 			for mail.Wait() == nil {
@@ -120,7 +120,7 @@ func (c *Conductor) ID() int64 { return c.id }
 // File returns the driver's cnc.dat. It reads as zeros once the client is closed.
 func (c *Conductor) File() *cnc.File { return c.file }
 
-// Slot returns the bell to arm on logs, or bell.None.
+// Slot returns the bell with which to register for wake-ups from logs, or bell.None.
 func (c *Conductor) Slot() bell.Slot { return c.slot }
 
 // Done is closed when the client stops, for whatever reason.
@@ -147,7 +147,7 @@ func (c *Conductor) nudge() {
 	}
 }
 
-// resume has the duty cycle's goroutine take a turn. In invoker mode it runs
+// resume wakes the duty cycle's goroutine, and starts it if need be. In invoker mode it runs
 // only after Close, when the program no longer calls DoWork.
 func (c *Conductor) resume() {
 	if !c.running && (c.closed || !c.cfg.UseInvoker) {
@@ -211,8 +211,8 @@ func (c *Conductor) DoWork() int {
 	return work + c.callbacks.run()
 }
 
-// Lot is where the client's blocked calls sleep.
-func (c *Conductor) Lot() *park.Lot { return &c.lot }
+// Waiters returns the group of the wait queues on which the client's calls block.
+func (c *Conductor) Waiters() *park.Group { return &c.waiters }
 
 func (c *Conductor) cycle(now clock.Now) int {
 	work := 0
@@ -250,7 +250,7 @@ func (c *Conductor) Close() {
 	}
 }
 
-// stop ends the client's working life with err, unless it has ended.
+// stop fails the client and all its handles with err, unless it has already stopped.
 func (c *Conductor) stop(err error, now clock.Now) {
 	if !c.err.CompareAndSwap(nil, &err) {
 		return
@@ -267,7 +267,7 @@ func (c *Conductor) stop(err error, now clock.Now) {
 	for _, s := range c.subscriptions {
 		s.stop(err, now)
 	}
-	// The driver lets publishers overwrite a handler's bytes as soon as it is told.
+	// The driver lets publishers overwrite a handler's bytes as soon as it gets ClientClose.
 	c.later(now, func(clock.Now) bool {
 		for _, r := range c.releases {
 			if r.reading != nil && r.reading.Busy() {
@@ -276,7 +276,7 @@ func (c *Conductor) stop(err error, now clock.Now) {
 		}
 		c.send(command.Command{Type: command.ClientClose, CorrelationID: -1})
 		c.left = true
-		c.lot.Close()
+		c.waiters.Close()
 		return true
 	})
 	// When the link closes, the driver takes it that this client can no longer write to any log.

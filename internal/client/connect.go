@@ -16,20 +16,20 @@ import (
 	"github.com/aeron/aeron/internal/link"
 )
 
-// attachment is a client's hold on one running driver.
+// attachment is the files and descriptors through which a client reaches one running driver.
 type attachment struct {
 	file   *cnc.File
 	events *broadcast.Receiver
 	id     int64
 
 	link              *link.Conn // nil with upstream's driver
-	slot              bell.Slot  // to arm on logs
+	slot              bell.Slot  // the bell for wake-ups from logs
 	ringer            bell.Ringer
 	board             *bell.Board // like the listeners, nil if slot is bell.None
 	mailBell, logBell *bell.Listener
 }
 
-// notYetError is a reason for having no driver that one which is starting would cure.
+// notYetError is a failure to connect that is worth retrying, because a driver may be starting.
 type notYetError string
 
 func (n notYetError) Error() string { return string(n) }
@@ -133,8 +133,8 @@ func (a *attachment) join(ctx context.Context, cfg *Config) (err error) {
 }
 
 // probe waits for a sign of life from a driver that has no link. A recent
-// heartbeat is none, for it outlasts a crash; so this sends a command that
-// means nothing from an unknown client, and sees it taken.
+// heartbeat proves nothing, because a crash leaves it in place. So this sends a keepalive,
+// which the driver ignores from an unknown client, and waits for it to be consumed.
 func (a *attachment) probe(ctx context.Context) error {
 	commands, heartbeat := a.file.ToDriver, a.file.Heartbeat()
 	if commands.Empty() {
@@ -154,8 +154,8 @@ func (a *attachment) probe(ctx context.Context) error {
 	return nil
 }
 
-// hangUp closes the descriptors. Nothing was written through them that an error
-// could concern.
+// hangUp closes the descriptors. Errors are ignored, because no data is
+// buffered behind them.
 func (a *attachment) hangUp() {
 	for _, listener := range []*bell.Listener{a.mailBell, a.logBell} {
 		if listener != nil {

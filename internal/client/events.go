@@ -9,8 +9,8 @@ import (
 	"github.com/aeron/aeron/internal/command"
 )
 
-// eventsPerCycle bounds the events acted on between two looks at the broadcast
-// and the heartbeat. Each may map a log, which takes milliseconds.
+// eventsPerCycle bounds the events acted on before the broadcast is read and the
+// heartbeat is updated again. Each may map a log, which takes milliseconds.
 const eventsPerCycle = 8
 
 // readEvents empties the broadcast, so that this client is not lapped while it
@@ -42,7 +42,7 @@ func (c *Conductor) collect(typeID int32, payload []byte) {
 	}
 }
 
-// concerns sifts out the events of other clients.
+// concerns reports whether an event is for this client. The broadcast carries every client's.
 func (c *Conductor) concerns(e *command.Event) bool {
 	switch e.Type {
 	case command.OnAvailableImage, command.OnUnavailableImage:
@@ -107,8 +107,8 @@ func (c *Conductor) onPublicationError(e *command.Event) {
 	}
 }
 
-// onChannelError takes an older driver's word that a socket has failed. It
-// names the channel's status counter in place of a command.
+// onChannelError handles an older driver's report that a socket has failed. The event
+// has the id of the channel's status counter in place of a correlation id.
 func (c *Conductor) onChannelError(e *command.Event) {
 	ours := false
 	for _, p := range c.publications {

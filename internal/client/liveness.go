@@ -52,9 +52,10 @@ func (c *Conductor) checkLiveness(now clock.Now) {
 		return
 	}
 	c.expireRequests(now)
+	c.observeSenders()
 
-	// Only change counts, so a step of the wall clock is nothing. A linked
-	// driver that is merely stopped is waited for: the link would tell of its death.
+	// Only a change of the heartbeat counts, so a step of the wall clock has no effect. A silent
+	// driver with an open link is only suspended, and is waited for: its death would close the link.
 	if beat := c.file.Heartbeat(); beat != l.driverBeat {
 		l.driverBeat, l.driverHeard = beat, now.Mono
 	}

@@ -14,14 +14,14 @@ const inlineTouch = 32 << 20
 
 // Sleeper is a handle on which goroutines may be blocked.
 type Sleeper interface {
-	// Notify makes them look again. It must not block.
+	// Notify wakes them to check their condition again. It must not block.
 	Notify()
 }
 
 // logs keeps one mapping of each log, shared by the client's publications and
-// images, and knows whom a ring for that log concerns.
+// images, and passes each wake-up for a log on to the handles that use it.
 type logs struct {
-	mu   sync.Mutex // its own, so that a wake-up never waits for the conductor
+	mu   sync.Mutex // separate from the conductor's, so that a wake-up never waits for the conductor
 	open map[int64]*sharedLog
 }
 
@@ -33,7 +33,7 @@ type sharedLog struct {
 	cutAt   int64 // where a write may be unfinished, or logbuf.NoEndOfStream
 }
 
-// acquire maps a log for user. Only the conductor calls it, and release.
+// acquire maps a log for user. Only the conductor calls acquire and release.
 func (ls *logs) acquire(id int64, path string, user Sleeper, preTouch bool) (*logbuf.Log, error) {
 	shared := ls.open[id]
 	if shared == nil {

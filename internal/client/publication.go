@@ -29,11 +29,11 @@ type Publication struct {
 	logID     int64
 	shared    bool // other clients may write the log, and the driver waits for this one
 	sleeper   Sleeper
-	sender    *upstreamSender // nil but for UDP on upstream's driver
+	sender    *upstreamSender // set only for UDP on upstream's driver
 	final     atomic.Int64    // the position when it stopped
 	complaint atomic.Pointer[string]
 
-	// KnownMissed is how much of the log's Missed is no news to the program.
+	// KnownMissed is how many of the Missed bytes Flush has reported, or were missed before the add.
 	KnownMissed atomic.Int64
 }
 
@@ -102,7 +102,7 @@ func (p *Publication) stop(err error, stopped clock.Now) {
 	p.sleeper.Notify()
 	end := int64(-1)
 	c.later(stopped, func(now clock.Now) bool {
-		// By busyPeriod, even a tail stored without a fence can be seen.
+		// An exclusive writer stores the tail without a fence. After busyPeriod that store is visible.
 		age := now.Mono.Sub(stopped.Mono)
 		if age < busyPeriod {
 			return false

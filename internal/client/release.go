@@ -12,7 +12,7 @@ import (
 const offerLinger = time.Second
 
 // release is clean-up that must wait for the program to finish with something.
-// Hot paths tell nobody when they do, so it is tried on each cycle.
+// The hot paths do not signal that, so the clean-up is tried on each cycle.
 type release struct {
 	since   clock.Mono
 	reading *logbuf.Reader // the stopped reader that it waits for, if any
@@ -24,7 +24,7 @@ func (c *Conductor) later(now clock.Now, try func(clock.Now) bool) {
 	c.releases = append(c.releases, release{since: now.Mono, try: try})
 }
 
-// afterRead runs fn once a stopped reader's handler has returned: at once, as a rule.
+// afterRead runs fn once a stopped reader's handler has returned, which is usually at once.
 func (c *Conductor) afterRead(now clock.Now, r *logbuf.Reader, fn func()) {
 	try := func(clock.Now) bool {
 		if r.Busy() {

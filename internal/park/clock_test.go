@@ -12,13 +12,13 @@ import (
 func TestIdleWaitSleepsThoughTheClockStandsStill(t *testing.T) {
 	for _, pause := range []time.Duration{0, time.Microsecond} {
 		synctest.Test(t, func(t *testing.T) {
-			var spot Spot
-			spot.Init(new(Lot), pause)
+			var queue Queue
+			queue.Init(new(Group), pause)
 			ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 			defer cancel()
 			attempts := 0
 			try := func() bool { attempts++; return attempts > 100_000 }
-			if err := spot.Wait(ctx, try, func() bool { return false }); !errors.Is(err, context.DeadlineExceeded) {
+			if err := queue.Wait(ctx, try, func() bool { return false }); !errors.Is(err, context.DeadlineExceeded) {
 				t.Errorf("with a pause of %v, the wait was still spinning after %d attempts", pause, attempts)
 			}
 		})

@@ -175,7 +175,8 @@ func claimGatherAndBatch(s *scene) {
 	if m := s.expect(sub, "claimed"); m.ReservedValue != 42 || m.SessionID != pub.SessionID() {
 		s.t.Errorf("got %+v", m)
 	}
-	for _, want := range []string{"gathered", "one", ""} {
+	must(pub.SendV(s.ctx, []byte("sent "), []byte("in parts")))(s.t)
+	for _, want := range []string{"gathered", "one", "", "sent in parts"} {
 		s.expect(sub, want)
 	}
 }

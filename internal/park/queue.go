@@ -13,8 +13,8 @@ import (
 const (
 	// A wait spins first, which spares a busy stream the cost of sleeping. It spins longer
 	// if no wake-up will come, because an idle Go runtime has no timer below 1 ms.
-	spin       = 50 * time.Microsecond
-	spinUnrung = 200 * time.Microsecond
+	spin           = 50 * time.Microsecond
+	spinBeforePoll = 200 * time.Microsecond
 	// After a spin that fails, up to this many waits go without one.
 	maxSkips = 64
 	// No attempt, with its reading of the clock, takes less time than this.
@@ -40,10 +40,10 @@ var Backstop = 40 * time.Millisecond
 
 var polling atomic.Int64 // how many goroutines are asleep between polls
 
-// Spot is where goroutines wait for one kind of change. They take turns, so a
+// Queue is a wait queue: goroutines wait on it for one kind of change. They take turns, so a
 // change wakes one of them, however many there are.
-type Spot struct {
-	lot   *Lot
+type Queue struct {
+	group *Group
 	pause time.Duration
 	turn  chan struct{}
 	wake  chan struct{}
@@ -52,20 +52,20 @@ type Spot struct {
 	timer          *time.Timer
 	due            clock.Mono // when the timer fires, or 0
 	skips, penalty int
-	unrung         bool
+	polls          bool
 }
 
-// Init places the spot in a lot. pause is the least time between two attempts
+// Init adds the queue to a group. pause is the least time between two attempts
 // while spinning.
-func (s *Spot) Init(lot *Lot, pause time.Duration) {
-	*s = Spot{lot: lot, pause: pause, turn: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
+func (q *Queue) Init(group *Group, pause time.Duration) {
+	*q = Queue{group: group, pause: pause, turn: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
 }
 
 // Notify makes the waiting goroutine try again.
-func (s *Spot) Notify() {
+func (q *Queue) Notify() {
 	select {
-	case s.wake <- struct{}{}:
-		s.lot.rouse(s.wake)
+	case q.wake <- struct{}{}:
+		q.group.interruptIfListening(q.wake)
 	default:
 	}
 }
@@ -73,42 +73,42 @@ func (s *Spot) Notify() {
 // Wait calls try until it succeeds, or returns the context's error. Before each
 // sleep it calls arm, which arranges for Notify and reports whether that is
 // sure to follow a change; if not, Wait polls.
-func (s *Spot) Wait(ctx context.Context, try, arm func() bool) error {
+func (q *Queue) Wait(ctx context.Context, try, arm func() bool) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if s.lot.Pump != nil {
-		// Pump runs callbacks, which may wait on this spot too. Taking turns would deadlock them.
-		own := Spot{lot: s.lot, pause: s.pause, wake: s.wake}
+	if q.group.DoWork != nil {
+		// DoWork runs callbacks, which may wait on this queue too. Taking turns would deadlock them.
+		own := Queue{group: q.group, pause: q.pause, wake: q.wake}
 		return own.wait(ctx, try, arm)
 	}
 	select {
-	case s.turn <- struct{}{}:
+	case q.turn <- struct{}{}:
 	default:
 		select {
-		case s.turn <- struct{}{}:
+		case q.turn <- struct{}{}:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	defer func() { <-s.turn }()
-	return s.wait(ctx, try, arm)
+	defer func() { <-q.turn }()
+	return q.wait(ctx, try, arm)
 }
 
-func (s *Spot) wait(ctx context.Context, try, arm func() bool) error {
+func (q *Queue) wait(ctx context.Context, try, arm func() bool) error {
 	start := clock.Tick()
-	if s.spin(try) {
+	if q.spin(try) {
 		return nil
 	}
 	for {
-		if s.lot.Pump != nil {
-			s.lot.Pump()
+		if q.group.DoWork != nil {
+			q.group.DoWork()
 		}
-		s.unrung = !arm() || s.lot.Pump != nil
-		if s.keepTrying(try, settle) {
+		q.polls = !arm() || q.group.DoWork != nil
+		if q.keepTrying(try, settle) {
 			return nil
 		}
-		if err := s.sleep(ctx, start); err != nil {
+		if err := q.sleep(ctx, start); err != nil {
 			return err
 		}
 		if try() {
@@ -117,63 +117,63 @@ func (s *Spot) wait(ctx context.Context, try, arm func() bool) error {
 	}
 }
 
-func (s *Spot) spin(try func() bool) bool {
-	if s.skips > 0 {
-		s.skips--
+func (q *Queue) spin(try func() bool) bool {
+	if q.skips > 0 {
+		q.skips--
 		return try()
 	}
 	period := spin
-	if s.unrung {
-		period = spinUnrung
+	if q.polls {
+		period = spinBeforePoll
 	}
-	if s.keepTrying(try, period) {
-		s.penalty = 0
+	if q.keepTrying(try, period) {
+		q.penalty = 0
 		return true
 	}
-	s.skips, s.penalty = s.penalty, min(2*s.penalty+1, maxSkips)
+	q.skips, q.penalty = q.penalty, min(2*q.penalty+1, maxSkips)
 	return false
 }
 
 // keepTrying calls try until it succeeds or period has passed. It also counts
 // the attempts, because a coarse clock may not advance for many periods.
-func (s *Spot) keepTrying(try func() bool, period time.Duration) bool {
+func (q *Queue) keepTrying(try func() bool, period time.Duration) bool {
 	t := clock.Tick()
 	for end, left := t.Add(period), period; !try(); left -= quickestAttempt {
 		if t >= end || left <= 0 {
 			return false
 		}
-		t = clock.SpinUntil(t.Add(s.pause))
+		t = clock.SpinUntil(t.Add(q.pause))
 	}
 	return true
 }
 
-func (s *Spot) sleep(ctx context.Context, start clock.Mono) error {
+func (q *Queue) sleep(ctx context.Context, start clock.Mono) error {
 	t := clock.Tick()
 	period := max(min(4*t.Sub(start), lastBackstop), Backstop)
-	if s.unrung {
+	if q.polls {
 		peers := polling.Add(1)
 		defer polling.Add(-1)
 		period = min(max(t.Sub(start)/8, firstPoll), max(lonePoll, time.Duration(peers)*pollPerPeer), lastPoll)
 	}
 	select {
-	case <-s.lot.watch:
-		return s.lot.listen(ctx, s.wake, t.Add(period))
+	case <-q.group.listenerToken:
+		return q.group.listen(ctx, q.wake, t.Add(period))
 	default:
 	}
 	// A timer that is due soon enough is left running: setting one can cost the
 	// wake-up of another thread.
-	if s.timer == nil {
-		s.timer, s.due = time.NewTimer(period), t.Add(period)
-	} else if s.due <= t || s.due > t.Add(period) {
-		s.timer.Reset(period)
-		s.due = t.Add(period)
+	if q.timer == nil {
+		q.timer, q.due = time.NewTimer(period), t.Add(period)
+	} else if q.due <= t || q.due > t.Add(period) {
+		q.timer.Reset(period)
+		q.due = t.Add(period)
 	}
 	select {
-	case <-s.wake:
-	case <-s.lot.watch:
-		return s.lot.listen(ctx, s.wake, t.Add(period))
-	case <-s.timer.C:
-		s.due = 0
+	case <-q.wake:
+	case <-q.group.listenerToken:
+		return q.group.listen(ctx, q.wake, t.Add(period))
+	case <-q.timer.C:
+		q.due = 0
 	case <-ctx.Done():
 		return ctx.Err()
 	}

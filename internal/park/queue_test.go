@@ -11,22 +11,22 @@ import (
 
 func TestWaitersTakeTurns(t *testing.T) {
 	var (
-		spot    Spot
+		queue   Queue
 		tickets atomic.Int64
 		running sync.WaitGroup
 	)
-	spot.Init(new(Lot), 0)
+	queue.Init(new(Group), 0)
 	take := func() bool { n := tickets.Load(); return n > 0 && tickets.CompareAndSwap(n, n-1) }
 	for range 100 {
 		running.Go(func() {
-			if err := spot.Wait(t.Context(), take, func() bool { return true }); err != nil {
+			if err := queue.Wait(t.Context(), take, func() bool { return true }); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	for range 100 {
 		tickets.Add(1)
-		spot.Notify()
+		queue.Notify()
 	}
 	if running.Wait(); tickets.Load() != 0 {
 		t.Fatal("a waiter returned without its ticket")
@@ -36,26 +36,26 @@ func TestWaitersTakeTurns(t *testing.T) {
 // Whether or not a ring was promised, a change that rings nobody is found.
 func TestSilentChangeIsFound(t *testing.T) {
 	for _, promised := range []bool{false, true} {
-		var spot Spot
-		spot.Init(new(Lot), 0)
+		var queue Queue
+		queue.Init(new(Group), 0)
 		var changed atomic.Bool
 		time.AfterFunc(15*time.Millisecond, func() { changed.Store(true) })
-		if err := spot.Wait(t.Context(), changed.Load, func() bool { return promised }); err != nil || !changed.Load() {
+		if err := queue.Wait(t.Context(), changed.Load, func() bool { return promised }); err != nil || !changed.Load() {
 			t.Fatal(err)
 		}
 	}
 }
 
 func TestContextEndsTheWaitAndTheQueue(t *testing.T) {
-	var spot Spot
-	spot.Init(new(Lot), 0)
+	var queue Queue
+	queue.Init(new(Group), 0)
 	var running sync.WaitGroup
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
 	defer cancel()
 	for range 3 {
 		running.Go(func() {
 			never := func() bool { return false }
-			if err := spot.Wait(ctx, never, never); !errors.Is(err, context.DeadlineExceeded) {
+			if err := queue.Wait(ctx, never, never); !errors.Is(err, context.DeadlineExceeded) {
 				t.Error(err)
 			}
 		})

@@ -217,7 +217,7 @@ func TestHotPathsAllocateNothing(t *testing.T) {
 				}
 			}
 		})
-		if want := 4 * 20 * (3*len(long) + 5*len(short) + 8); allocs != 0 || bytesRead != want {
+		if want := 4 * 20 * (3*len(long) + 6*len(short) + 8); allocs != 0 || bytesRead != want {
 			w.Fatalf("%v allocations; read %d of %d bytes", allocs, bytesRead, want)
 		}
 	})

@@ -173,13 +173,14 @@ func (p *Publication) ageActive(now clock.Mono, interval time.Duration) {
 
 func (p *Publication) ageDraining(now clock.Mono) {
 	end := p.seal()
-	if p.position < end {
+	switch {
+	case p.position < end:
 		if p.flow.Live() {
 			return
 		}
-	} else if p.config.SignalEndOfStream && now.Sub(max(p.movedAt, p.phaseAt)) < p.endPause() {
+	case p.config.SignalEndOfStream && now.Sub(max(p.movedAt, p.phaseAt)) < p.endPause():
 		return
-	} else {
+	default:
 		p.end(now)
 	}
 	if !slices.ContainsFunc(p.spies, func(spy counters.Counter) bool { return spy.Get() < end }) {

@@ -86,6 +86,7 @@ func (cfg Config) resolve() (client.Config, error) {
 		PreTouch:      cfg.PreTouch,
 		Logger:        cmp.Or(cfg.Logger, slog.Default()),
 		Clock:         clock.System,
+		Refusal:       newDriverError,
 	}
 	if cfg.OnAvailableCounter != nil || cfg.OnUnavailableCounter != nil {
 		resolved.OnCounter = cfg.onCounter

@@ -111,10 +111,6 @@ type DriverError struct {
 
 func (e *DriverError) Error() string { return fmt.Sprintf("%s (%v)", e.Message, e.Code) }
 
-// requestError gives a failed request's error its public form.
-func requestError(what string, err error) error {
-	if refusal, ok := errors.AsType[*client.RefusalError](err); ok {
-		err = &DriverError{ErrorCode(refusal.Code), refusal.Message}
-	}
-	return fmt.Errorf("%s: %w", what, err)
+func newDriverError(code command.ErrorCode, message string) error {
+	return &DriverError{ErrorCode(code), message}
 }

@@ -2,6 +2,7 @@ package aeron
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"time"
 
@@ -28,7 +29,7 @@ func (p *Pending[T]) Poll() (value T, done bool, err error) {
 		return value, false, nil
 	}
 	if err := p.request.Err(); err != nil {
-		return value, true, requestError(p.what, err)
+		return value, true, fmt.Errorf("%s: %w", p.what, err)
 	}
 	return p.value, true, nil
 }
@@ -51,7 +52,7 @@ func (p *Pending[T]) Wait(ctx context.Context) (T, error) {
 			doWork()
 		case <-ctx.Done():
 			var zero T
-			return zero, requestError(p.what, ctx.Err())
+			return zero, fmt.Errorf("%s: %w", p.what, ctx.Err())
 		}
 	}
 }

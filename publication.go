@@ -93,8 +93,9 @@ func (p *publication) TryClaim(length int) (Claim, error) {
 }
 
 // Claim is a message that is being written in place. Finish it promptly, with
-// Commit or Abort. If the value is copied, use only one of the copies. One that holds up a shared
-// session for the driver's unblock timeout ends its client with [ErrClientTimeout].
+// Commit or Abort. If the value is copied, use only one of the copies. A claim that
+// holds up a shared session for the driver's unblock timeout ends its client with
+// [ErrClientTimeout].
 type Claim struct{ claim logbuf.Claim }
 
 // Bytes returns the message, all zero at first. It is the caller's until the

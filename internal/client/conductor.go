@@ -37,6 +37,9 @@ type Config struct {
 	Logger        *slog.Logger
 	Clock         clock.Clock
 
+	// Refusal makes the error for a command that the driver has refused.
+	Refusal func(code command.ErrorCode, message string) error
+
 	// These are called as callbacks are: in order, without the conductor's lock.
 	OnCounter          func(registrationID int64, counterID int32, available bool)
 	OnPublicationError func(registrationID int64, e *command.Event)

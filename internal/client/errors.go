@@ -1,11 +1,6 @@
 package client
 
-import (
-	"errors"
-	"fmt"
-
-	"github.com/aeron/aeron/internal/command"
-)
+import "errors"
 
 // Why a client or one of its handles has stopped. Package aeron documents them.
 var (
@@ -15,11 +10,3 @@ var (
 	ErrClientTimeout = errors.New("aeron: the driver has dropped this client")
 	ErrNoReply       = errors.New("aeron: the driver did not reply")
 )
-
-// RefusalError is the driver's answer to a command that it would not carry out.
-type RefusalError struct {
-	Code    command.ErrorCode
-	Message string
-}
-
-func (r *RefusalError) Error() string { return fmt.Sprintf("%s (%v)", r.Message, r.Code) }

@@ -118,6 +118,6 @@ func (c *Conductor) onChannelError(e *command.Event) {
 		ours = ours || int64(s.StatusID) == e.CorrelationID
 	}
 	if ours {
-		c.report(&RefusalError{e.Code, e.Message})
+		c.report(c.cfg.Refusal(e.Code, e.Message))
 	}
 }

@@ -149,7 +149,7 @@ func (c *Conductor) onReply(e *command.Event, now clock.Now) {
 		r.retryAt = now.Mono.Add(10 * time.Millisecond) // an endpoint is still closing
 		c.retries = append(c.retries, r)
 	default:
-		r.finish(&RefusalError{e.Code, e.Message})
+		r.finish(c.cfg.Refusal(e.Code, e.Message))
 	}
 }
 

@@ -10,16 +10,26 @@ import (
 // command aeronmd uses them. docs/settings.md lists both.
 func Upstream() driver.Config { return settings.Convert[driver.Config](settings.Upstream()) }
 
-// Other names for the types of package driver, which describes them.
-type (
-	Config        = driver.Config
-	ThreadingMode = driver.ThreadingMode
-	Idle          = driver.Idle
-	PortRange     = driver.PortRange
-	RandomLoss    = driver.RandomLoss
-	FixedLoss     = driver.FixedLoss
-	MultiGapLoss  = driver.MultiGapLoss
-)
+// Config is [driver.Config].
+type Config = driver.Config
+
+// ThreadingMode is [driver.ThreadingMode].
+type ThreadingMode = driver.ThreadingMode
+
+// Idle is [driver.Idle].
+type Idle = driver.Idle
+
+// PortRange is [driver.PortRange].
+type PortRange = driver.PortRange
+
+// RandomLoss is [driver.RandomLoss].
+type RandomLoss = driver.RandomLoss
+
+// FixedLoss is [driver.FixedLoss].
+type FixedLoss = driver.FixedLoss
+
+// MultiGapLoss is [driver.MultiGapLoss].
+type MultiGapLoss = driver.MultiGapLoss
 
 // Other names for the constants of package driver.
 const (

@@ -166,18 +166,24 @@ const (
 	Invoker       ThreadingMode = "INVOKER"
 )
 
-// These mirror the types of the same names in package driver.
-type (
-	PortRange struct{ Low, High uint16 }
-	Loss      struct {
-		Rate float64
-		Seed *int64
-	}
-	RandomLoss struct {
-		Rate     float64
-		Seed     int64
-		TypeMask uint64
-	}
-	FixedLoss    struct{ TermID, TermOffset, Length int32 }
-	MultiGapLoss struct{ TermID, GapRadix, GapLength, TotalGaps int32 }
-)
+// PortRange mirrors driver.PortRange.
+type PortRange struct{ Low, High uint16 }
+
+// Loss mirrors driver.Loss.
+type Loss struct {
+	Rate float64
+	Seed *int64
+}
+
+// RandomLoss mirrors driver.RandomLoss.
+type RandomLoss struct {
+	Rate     float64
+	Seed     int64
+	TypeMask uint64
+}
+
+// FixedLoss mirrors driver.FixedLoss.
+type FixedLoss struct{ TermID, TermOffset, Length int32 }
+
+// MultiGapLoss mirrors driver.MultiGapLoss.
+type MultiGapLoss struct{ TermID, GapRadix, GapLength, TotalGaps int32 }

@@ -80,7 +80,7 @@ func (n number) likeC(text string) (string, bool) {
 	return n.Format(v), err == nil
 }
 
-func (millis) likeC(text string) (string, bool) {
+func (millis) likeC(text string) (string, bool) { //nolint:unparam // it implements lenientValue
 	if v, ok := readLikeC(units.Range{Max: longest.Milliseconds()}, text); ok {
 		return fmt.Sprint(v), true
 	}
@@ -103,7 +103,7 @@ func BoolLikeC(text string) string {
 
 func (c choiceWithFallback) likeC(string) (string, bool) { return c.fallback, true }
 
-func (probability) likeC(text string) (string, bool) {
+func (probability) likeC(text string) (string, bool) { //nolint:unparam // it implements lenientValue
 	p, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(p) {
 		return "", true

@@ -82,7 +82,7 @@ func (r *Resolved) checkThreads() error {
 		errs = append(errs, err)
 		for _, other := range threads[:k] {
 			if t.Idle.sharesStateWith(other.Idle) {
-				errs = append(errs, fmt.Errorf("Config.%s and Config.%s hold the same %T, but each goroutine needs its own", other.idleField, t.idleField, t.Idle.Strategy))
+				errs = append(errs, fmt.Errorf("both Config.%s and Config.%s hold the same %T, but each goroutine needs its own", other.idleField, t.idleField, t.Idle.Strategy))
 			}
 		}
 	}

@@ -114,6 +114,7 @@ type Config struct {
 	SocketSndBuf   int       // SO_SNDBUF; Zero leaves it alone (what the system grants, up to 4 MiB)
 	ReceiverWindow int       // bytes that a sender may have in flight (what SocketRcvBuf holds)
 	MulticastTTL   int       // hop limit of multicast (the system's, normally 1)
+	NoPacing       bool      // send as fast as the receivers' windows allow, whatever the path can carry
 	NoOffload      bool      // do not use Linux's UDP_SEGMENT and UDP_GRO
 	SenderPorts    PortRange // ports for port 0 in a publication's control address (any)
 	ReceiverPorts  PortRange // ports for port 0 in a subscription's endpoint (any)

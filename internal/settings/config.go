@@ -86,6 +86,7 @@ type Config struct {
 	SocketSndBuf   int
 	ReceiverWindow int
 	MulticastTTL   int
+	NoPacing       bool
 	NoOffload      bool
 	SenderPorts    PortRange
 	ReceiverPorts  PortRange

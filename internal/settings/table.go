@@ -141,6 +141,7 @@ var sections = []Section{
 		row("socket.so_sndbuf", "SocketSndBuf", length, "", "SO_SNDBUF; by default what the system grants, up to 4m; 0 leaves it alone").upstream("0"),
 		row("rcv.initial.window.length", "ReceiverWindow", size(256, math.MaxInt32), "", "Bytes that a sender may have in flight; by default what the receive buffer holds").upstream("128k"),
 		row("socket.multicast.ttl", "MulticastTTL", number{units.TTL}, "0", "Hop limit of multicast; 0 is the system's, normally 1, whereas ttl=0 in a channel stays on the host"),
+		row("sender.pacing", "NoPacing", inverted, "true", "Find the rate of the path to each host, and send no faster").upstream("false"),
 		row("socket.offload", "NoOffload", inverted, "true", "On Linux, pass runs of datagrams through the kernel as one buffer"),
 		row("sender.wildcard.port.range", "SenderPorts", ports{}, "", "Where port 0 in a publication's control address is drawn from"),
 		row("receiver.wildcard.port.range", "ReceiverPorts", ports{}, "", "Where port 0 in a subscription's endpoint is drawn from"),

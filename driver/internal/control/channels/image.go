@@ -116,6 +116,9 @@ func (r *Registry) startImage(e *receiveEndpoint, w receiver.ImageWanted, sub *s
 		},
 		NAKDelay: own.NAKDelay, Group: p.Group, Reliable: p.Reliable, Rejoin: p.Rejoin,
 	}
+	if own.WindowIsDefault() {
+		config.Congestion.Widest = w.Setup.TermLength / 2
+	}
 	if config.Congestion.Cubic {
 		config.Congestion.RTT = group.Add(stream.NamedSpec(counters.TypePerImage, "rcv-cc-cubic-rtt", owner))
 		config.Congestion.Window = group.Add(stream.NamedSpec(counters.TypePerImage, "rcv-cc-cubic-wnd", owner))

@@ -13,6 +13,9 @@ import (
 type Config struct {
 	MaxWindow int32 // at least the stream's MTU, and at most half its term
 
+	// Widest is how far a pacing sender may have MaxWindow widened. It is unused with Cubic.
+	Widest int32
+
 	// Cubic shrinks the window on loss and grows it again. Otherwise it is always MaxWindow, and
 	// the fields below are unused.
 	Cubic bool
@@ -56,6 +59,12 @@ func (c *Control) Window() int32 {
 		return c.config.MaxWindow
 	}
 	return c.size * c.mtu
+}
+
+// Widen makes room for the bytes that a pacing sender keeps in transit on a long path. They arrive
+// spread over a round trip, so the socket's buffer need not hold them all.
+func (c *Control) Widen(transit int64) {
+	c.config.MaxWindow = max(c.config.MaxWindow, int32(min(transit, int64(c.config.Widest))))
 }
 
 // WantsRTT reports whether the round trip should be measured even when nothing is being lost.

@@ -47,10 +47,11 @@ type Image struct {
 	gaps       *loss.Gaps
 	congestion *congestion.Control
 
-	start    int64 // where the image joined the stream
-	skipped  int64 // bytes that an unreliable image has given up on
-	rebuilt  int64 // all before it has arrived, and the subscribers have been woken for it
-	consumed int64 // by the slowest subscriber, when last looked at
+	start    int64  // where the image joined the stream
+	skipped  int64  // bytes that an unreliable image has given up on
+	rebuilt  int64  // all before it has arrived, and the subscribers have been woken for it
+	consumed int64  // by the slowest subscriber, when last looked at
+	received uint32 // bytes of data datagrams; see wire.Tally
 
 	reporter
 	lifetime
@@ -81,6 +82,9 @@ func (m *Image) OnData(d *wire.Data, datagram []byte, via Transport, from netip.
 	}
 	if m.phase != Active {
 		return true
+	}
+	if d.Span > 0 {
+		m.received += uint32(len(datagram))
 	}
 	start := l.Position(d.TermID, d.TermOffset)
 	r := loss.Range{Start: start, End: start + int64(d.Span)}

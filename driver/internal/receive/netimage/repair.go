@@ -42,7 +42,12 @@ func (m *Image) OnRTT(r wire.RTT, now clock.Mono) {
 	case r.ReceiverID != 0 && r.ReceiverID != m.identity.ReceiverID:
 	case r.WantsReply:
 		r.ReceiverID = m.identity.ReceiverID
-		m.send(r.Reply().Append(m.scratch()), now)
+		answer := r.Reply()
+		if tally, ok := r.Tally(); ok {
+			answer.Delay = wire.Tally{Bytes: tally.Bytes - m.received}.Delay()
+			m.congestion.Widen(int64(tally.Transit))
+		}
+		m.send(answer.Append(m.scratch()), now)
 	default:
 		if rtt := now.Sub(clock.Mono(r.Timestamp + r.Delay)); m.timing.OnRTT(rtt) {
 			m.congestion.OnRTT(rtt)

@@ -43,13 +43,22 @@ func (a *announcer) askSetup() {
 
 func (p *Publication) wantsSetup() bool { return (!p.answered || p.setupAsked) && !p.ended }
 
+// heartbeatDue returns when to send a heartbeat. Data that waits for its turn will reveal any loss, so
+// meanwhile there are no quick ones.
+func (p *Publication) heartbeatDue() clock.Mono {
+	if p.pace.Waiting() && !p.ended {
+		return p.heartbeatAt.Add(heartbeatInterval - p.heartbeatInterval)
+	}
+	return p.heartbeatAt
+}
+
 func (p *Publication) announceAt() clock.Mono {
 	at := clock.Never
 	if p.wantsSetup() {
 		at = p.setupAt
 	}
 	if p.answered {
-		at = min(at, p.heartbeatAt)
+		at = min(at, p.heartbeatDue())
 	}
 	if p.flow.WantsProbe() {
 		at = min(at, p.probeAt)
@@ -63,10 +72,10 @@ func (p *Publication) announce(now clock.Mono) {
 	}
 	// The probe goes first, because an image that has heard the end no longer answers.
 	if p.flow.WantsProbe() && now >= p.probeAt {
-		p.path.Post(wire.RTT{Stream: p.config.Stream, Timestamp: int64(now), WantsReply: true}.Append(p.scratch()), now)
+		p.sendProbe(now)
 		p.probeAt = now.Add(flow.ProbeInterval)
 	}
-	if p.answered && now >= p.heartbeatAt {
+	if p.answered && now >= p.heartbeatDue() {
 		p.sendHeartbeat(now)
 	}
 }

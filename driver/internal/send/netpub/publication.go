@@ -3,9 +3,11 @@
 package netpub
 
 import (
+	"net/netip"
 	"time"
 
 	"github.com/aeron/aeron/driver/internal/send/flow"
+	"github.com/aeron/aeron/driver/internal/send/pacing"
 	"github.com/aeron/aeron/driver/internal/send/resend"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
@@ -42,8 +44,9 @@ type Env struct {
 	Ringer    bell.Ringer
 	EpochNano func() int64 // for timestamps
 
-	batch [batchDatagrams][]byte
-	frame [64]byte
+	batch     [batchDatagrams][]byte
+	frame     [64]byte
+	receivers []pacing.Receiver
 }
 
 // Publication is the sending end of one stream.
@@ -53,28 +56,33 @@ type Publication struct {
 	env     *Env
 	path    Path
 	flow    *flow.Control
+	pace    *pacing.Stream
 	resends resend.Queue
+	backlog resend.Backlog // the repairs that are due, and wait for pacing
 	spies   []counters.Counter
 
 	position int64      // all before it has been sent
 	limited  bool       // data is waiting for the receivers to make room
 	retryAt  clock.Mono // set while the socket is full
+	nakFrom  netip.Addr // the source of the last NAK
+	repaired int64      // bytes
 
 	announcer
 	lifetime
 }
 
 // New returns a publication that starts at its sender position.
-func New(c Config, env *Env, path Path, now clock.Mono) *Publication {
+func New(c Config, env *Env, path Path, pace *pacing.Stream, now clock.Mono) *Publication {
 	s, position := env.Settings, c.Counters.SenderPosition.Get()
 	p := &Publication{
-		config: c, log: c.Log, env: env, path: path, position: position,
+		config: c, log: c.Log, env: env, path: path, pace: pace, position: position,
 		resends:   resend.Queue{Delay: s.RetransmitDelay, Linger: s.RetransmitLinger, Max: c.MaxResend, Group: c.Group},
 		announcer: announcer{setupInterval: minSetupInterval, heartbeatInterval: heartbeatInterval},
 		lifetime:  lifetime{movedAt: now, origin: position, delivered: position},
 	}
 	p.flow = flow.New(c.FlowControl, flow.Stream{Start: position, Group: c.Group, LiveTimeout: s.ConnectionTimeout, NextMessage: p.nextMessage})
 	p.publishReceivers(now)
+	p.publishPace()
 	return p
 }
 
@@ -86,7 +94,10 @@ func (p *Publication) Transmit(now clock.Mono) bool {
 	if p.Stalled() || !p.log.Committed(p.position) {
 		return len(p.spies) > 0 && p.advanceForeign()
 	}
-	datagrams, end := p.cut(p.position, p.flow.Limit())
+	datagrams, end, ok := p.cutPaced(p.position, p.flow.Limit(), now)
+	if !ok {
+		return false
+	}
 	if len(datagrams) == 0 {
 		p.limited = true
 		p.config.Counters.BackPressure.AddOwned(1)
@@ -104,9 +115,9 @@ func (p *Publication) Transmit(now clock.Mono) bool {
 	return n > 0
 }
 
-// Stalled reports whether new data would have to wait for a status message or a timer.
+// Stalled reports whether new data would have to wait for a status message, a timer or its turn.
 func (p *Publication) Stalled() bool {
-	return p.limited && !p.followsSpies() || p.retryAt != 0 || p.phase >= Lingering
+	return p.limited && !p.followsSpies() || p.retryAt != 0 || p.pace.Waiting() || p.phase >= Lingering
 }
 
 // NeedsPolling reports whether Transmit can have work that nobody rings for.
@@ -117,8 +128,8 @@ func (p *Publication) NeedsPolling() bool {
 // Arm asks the publishers to ring the sender when there is more data.
 func (p *Publication) Arm() { p.log.Readers().Arm(bell.Sender, p.position+1) }
 
-func (p *Publication) cut(from, limit int64) ([][]byte, int64) {
-	return p.log.Datagrams(p.env.batch[:0:min(batchDatagrams, batchBytes/p.log.MTU())], from, limit)
+func (p *Publication) cut(from, limit int64, most int) ([][]byte, int64) {
+	return p.log.Datagrams(p.env.batch[:0:min(most, batchDatagrams, batchBytes/p.log.MTU())], from, limit)
 }
 
 func (p *Publication) sendData(datagrams [][]byte, now clock.Mono) (n int, bytes int64) {
@@ -131,6 +142,9 @@ func (p *Publication) sendData(datagrams [][]byte, now clock.Mono) (n int, bytes
 	n = p.path.Send(datagrams, now)
 	for _, d := range datagrams[:n] {
 		bytes += int64(len(d))
+	}
+	if p.pace.Sent(n, int(bytes), now) {
+		p.sendProbe(now)
 	}
 	return n, bytes
 }
@@ -191,7 +205,7 @@ func (p *Publication) Maintain(now clock.Mono) {
 		p.flow.Expire(now)
 		p.publishReceivers(now)
 	}
-	p.sendRepairs(now)
+	p.SendRepairs(now)
 	p.age(now)
 	p.announce(now)
 }

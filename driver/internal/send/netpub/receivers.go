@@ -2,6 +2,7 @@ package netpub
 
 import (
 	"net/netip"
+	"time"
 
 	"github.com/aeron/aeron/driver/internal/send/resend"
 	"github.com/aeron/aeron/internal/clock"
@@ -74,11 +75,13 @@ func (p *Publication) OnRTT(probe wire.RTT, now clock.Mono) {
 		p.path.Post(probe.Reply().Append(p.scratch()), now)
 	} else {
 		p.flow.OnProbeAnswer(probe, now)
+		p.pace.OnAnswer(probe, now)
+		p.publishPace()
 	}
 }
 
 // OnNAK takes a request for a repair, and reports whether it was well formed.
-func (p *Publication) OnNAK(n wire.NAK, now clock.Mono) bool {
+func (p *Publication) OnNAK(n wire.NAK, from netip.Addr, now clock.Mono) bool {
 	l := p.log
 	if int(n.TermOffset) >= l.TermLength() {
 		return false
@@ -91,7 +94,8 @@ func (p *Publication) OnNAK(n wire.NAK, now clock.Mono) bool {
 	if p.repairable(r) && !p.resends.OnNAK(r, now) {
 		p.env.System[counters.RetransmitOverflow].AddOwned(1)
 	}
-	p.sendRepairs(now)
+	p.nakFrom = from
+	p.SendRepairs(now)
 	return true
 }
 
@@ -99,18 +103,45 @@ func (p *Publication) repairable(r resend.Range) bool {
 	return r.Start >= max(p.origin, p.position-p.reach()) && r.Start < r.End && p.log.Committed(r.Start)
 }
 
-// sendRepairs sends the repairs that are due. What does not fit in the socket will be asked for again.
-func (p *Publication) sendRepairs(now clock.Mono) {
+// SendRepairs sends the repairs that are due, as far as pacing allows. What does not fit in the socket
+// will be asked for again.
+func (p *Publication) SendRepairs(now clock.Mono) {
 	for r, ok := p.resends.Next(now); ok; r, ok = p.resends.Next(now) {
-		for p.repairable(r) {
-			datagrams, end := p.cut(r.Start, r.End)
-			n, bytes := p.sendData(datagrams, now)
-			p.env.System[counters.RetransmittedBytes].AddOwned(bytes)
-			if r.Start = end; n == 0 || n < len(datagrams) {
-				break
+		if lost := p.backlog.Add(r, now); lost > 0 {
+			if p.pace.OnNAK(p.nakFrom, lost) {
+				p.repairAhead(r, now)
 			}
+			p.env.System[counters.RetransmitsSent].AddOwned(1)
 		}
-		p.env.System[counters.RetransmitsSent].AddOwned(1)
+	}
+	for r, ok := p.backlog.First(); ok; r, ok = p.backlog.First() {
+		if !p.repairable(r) {
+			p.backlog.Drop()
+			continue
+		}
+		datagrams, end, allowed := p.cutPaced(r.Start, r.End, now)
+		if !allowed {
+			return
+		}
+		n, bytes := p.sendData(datagrams, now)
+		p.env.System[counters.RetransmittedBytes].AddOwned(bytes)
+		p.repaired += bytes
+		p.publishPace()
+		if n == 0 || n < len(datagrams) {
+			p.backlog.Drop()
+		} else {
+			p.backlog.Sent(end, p.pace.BaseRTT(), now)
+		}
+	}
+}
+
+// repairAhead also sends again what follows r, if that costs nothing. Upstream's receivers ask for one gap
+// in each round trip, so on a long path a burst of loss would stall the stream for seconds, while the
+// path stands idle.
+func (p *Publication) repairAhead(r resend.Range, now clock.Mono) {
+	const longPath = time.Millisecond
+	if p.limited && !p.config.Group && p.pace.BaseRTT() >= longPath {
+		p.backlog.Extend(r, min(r.End+p.pace.InTransit(), p.log.TermEnd(r.Start), p.position))
 	}
 }
 
@@ -129,6 +160,7 @@ func (p *Publication) publishReceivers(now clock.Mono) {
 	if c.Receivers.Valid() {
 		c.Receivers.Set(int64(p.flow.Tracked()))
 	}
+	p.paceReceivers(now)
 	p.publishDelivery(now)
 	p.publishConnection()
 }

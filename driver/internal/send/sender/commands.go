@@ -78,7 +78,8 @@ func (c AddPublication) apply(s *Sender) {
 		return
 	}
 	p := &publication{id: c.ID, route: route{endpoint: e, stream: c.Stream}}
-	p.Publication, p.alarm.Item = netpub.New(c.Config, &s.env, &p.route, s.now), p
+	pace := s.pacer.NewStream(func() { s.resume(p) })
+	p.Publication, p.alarm.Item = netpub.New(c.Config, &s.env, &p.route, pace, s.now), p
 	s.publications[c.ID], e.publications[c.Stream] = p, p
 	s.rouse(p)
 	s.maintain(p)

@@ -97,7 +97,7 @@ func (e *endpoint) onNAK(d udp.Datagram) bool {
 	nak, ok := wire.ParseNAK(d.Data)
 	if p := e.publications[nak.Stream]; ok && p != nil {
 		s := e.sender
-		if ok = p.OnNAK(nak, s.now); ok {
+		if ok = p.OnNAK(nak, d.From.Addr(), s.now); ok {
 			s.config.System[counters.NAKsReceived].AddOwned(1)
 			s.alarms.NoLaterThan(&p.alarm, p.Deadline())
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/aeron/aeron/driver/internal/agent"
 	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/driver/internal/send/netpub"
+	"github.com/aeron/aeron/driver/internal/send/pacing"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
@@ -52,6 +53,7 @@ type Sender struct {
 
 	endpoints    map[int64]*endpoint
 	publications map[int64]*publication
+	pacer        pacing.Pacer
 	alarms       agent.Schedule[*publication]
 	checkAt      clock.Mono // of the endpoints
 	resolveAt    clock.Mono
@@ -133,7 +135,7 @@ func (s *Sender) rouse(p *publication) {
 func (s *Sender) DoWork(now clock.Now) int {
 	s.now = now.Mono
 	work := s.commands.Drain(func(c Command) { c.apply(s) })
-	work += s.pollWarm()
+	work += s.pollWarm() + s.pacer.Release(s.now)
 	if len(s.dozing) > 0 && s.now >= s.sweepAt {
 		work += s.sweep()
 	}
@@ -167,6 +169,14 @@ func (s *Sender) transmit(p *publication) bool {
 	return sent
 }
 
+// resume gives p the turn that it has waited for.
+func (s *Sender) resume(p *publication) {
+	p.SendRepairs(s.now)
+	s.transmit(p)
+	s.rouse(p)
+	s.alarms.NoLaterThan(&p.alarm, p.Deadline())
+}
+
 func (s *Sender) polled(p *publication) bool {
 	return p.NeedsPolling() || s.config.Bell == nil && !p.Stalled()
 }
@@ -186,7 +196,7 @@ func (s *Sender) pollWarm() (work int) {
 				s.doze(p)
 			}
 		case p.armed || p.Stalled():
-			p.warm = false // its bell, a status message or its alarm will bring it back
+			p.warm = false // its bell, a status message, its turn or its alarm will bring it back
 		case stale:
 			s.arm(p)
 		}
@@ -248,6 +258,7 @@ func (s *Sender) settle(p *publication, wasStalled bool) {
 		s.config.Emit(Settled{ID: p.id})
 	}
 	if p.Phase() == netpub.Done {
+		p.Close()
 		s.alarms.Cancel(&p.alarm)
 		delete(s.publications, p.id)
 		delete(p.endpoint.publications, p.stream)
@@ -262,7 +273,7 @@ func (s *Sender) settle(p *publication, wasStalled bool) {
 
 // Rest implements agent.Duty.
 func (s *Sender) Rest(now clock.Now) clock.Mono {
-	deadline := min(s.alarms.Next(), s.checkAt)
+	deadline := min(s.alarms.Next(), s.pacer.Deadline(), s.checkAt)
 	if len(s.dozing) > 0 {
 		deadline = min(deadline, s.sweepAt)
 	}

@@ -36,7 +36,8 @@ var (
 	here, there = netip.MustParseAddrPort("10.0.0.1:4000"), netip.MustParseAddrPort("10.0.0.2:5000")
 	elsewhere   = netip.MustParseAddrPort("10.0.0.3:5000")
 	ours        = wire.Stream{SessionID: 7, StreamID: 8}
-	defaults    = sync.OnceValues(func() (*settings.Resolved, error) { return settings.Resolve(settings.Config{}) })
+	unpaced     = settings.Config{NoPacing: true} // the mock receiver answers no probes
+	defaults    = sync.OnceValues(func() (*settings.Resolved, error) { return settings.Resolve(unpaced) })
 )
 
 // rig is a sender between a mock receiver and a mock conductor, with one publisher.

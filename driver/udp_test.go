@@ -1,6 +1,7 @@
 package driver_test
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -195,5 +196,31 @@ func TestFlushAndCloseReportWhatARejoinSkipped(t *testing.T) {
 	check(t, must(client.AddPublication(ctx, channel, 1)).Flush(ctx))
 	if err := d.Close(); !errors.Is(err, driver.ErrUndelivered) || !strings.Contains(err.Error(), "64 bytes") {
 		t.Errorf("Close returned %v", err)
+	}
+}
+
+func TestRefusedSenderIsToldWhy(t *testing.T) {
+	for cause, c := range map[string]struct {
+		cfg    driver.Config
+		params string
+	}{
+		"aeron.driver.image.memory.limit":      {cfg: driver.Config{MaxImageMemory: 256 << 10}},
+		"aeron.driver.image.term.length.limit": {cfg: driver.Config{MaxImageTermLength: 64 << 10}},
+		"raise rcv-wnd":                        {params: "|rcv-wnd=1376"},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			ctx, channel := patient(t), "aeron:udp?term-length=128k|endpoint="+aerontest.FreeAddress(t)
+			must(connect(t, launch(t, c.cfg)).AddSubscription(ctx, channel+c.params, 1))
+			sending := launch(t, driver.Config{})
+			for range 2 { // the second publisher joins a log that was refused already
+				pub := must(connect(t, sending).AddPublication(ctx, channel, 1))
+				eventually(t, "Send names the cause", func() bool {
+					brief, cancel := context.WithTimeout(ctx, 10*time.Millisecond)
+					defer cancel()
+					_, err := pub.Send(brief, []byte("hello"))
+					return errors.Is(err, aeron.ErrNotConnected) && strings.Contains(err.Error(), cause)
+				})
+			}
+		})
 	}
 }

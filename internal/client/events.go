@@ -50,7 +50,7 @@ func (c *Conductor) concerns(e *command.Event) bool {
 	case command.OnCounterReady, command.OnUnavailableCounter, command.OnClientTimeout, command.OnPublicationError:
 		return true
 	}
-	return c.requests[e.CorrelationID] != nil || e.Code == command.CodeChannelEndpoint
+	return c.requests[e.CorrelationID] != nil || c.publications[e.CorrelationID] != nil || e.Code == command.CodeChannelEndpoint
 }
 
 func (c *Conductor) onEvent(e *command.Event, now clock.Now) {
@@ -83,6 +83,8 @@ func (c *Conductor) onEvent(e *command.Event, now clock.Now) {
 	default:
 		if e.Type == command.OnError && e.Code == command.CodeChannelEndpoint {
 			c.onChannelError(e)
+		} else if p := c.publications[e.CorrelationID]; p != nil && e.Type == command.OnError {
+			p.complaint.Store(&e.Message) // our driver passes on why a remote one refused the setup
 		} else {
 			c.onReply(e, now)
 		}

@@ -255,11 +255,13 @@ func TestEndlessRejectionsStarveNobody(t *testing.T) {
 	stream := wire.Stream{SessionID: p.SessionID, StreamID: 1}
 	for i := range rejections {
 		r.network.bound[5000].hear(wire.Status{Stream: stream, ReceiverID: 1, Window: 4096}.Append(nil))
-		r.network.bound[5000].hear(wire.Error{Stream: stream, ReceiverID: 1, Code: int32(i), Text: fmt.Appendf(nil, "%1000d", i)}.Append(nil))
+		r.network.bound[5000].hear(wire.Error{Stream: stream, ReceiverID: 1, Code: int32(100 + i), Text: fmt.Appendf(nil, "%1000d", i)}.Append(nil))
+		refusal := wire.Error{Stream: stream, ReceiverID: 2, Code: int32(command.CodeTemporarilyUnavailable), Text: fmt.Appendf(nil, "%1000d", i)}
+		r.network.bound[5000].hear(refusal.Append(nil))
 		r.settle()
 	}
-	equal(t, "the count of errors", r.system(counters.Errors), rejections)
-	equal(t, "the entries in the log", len(r.errorLog()), 17)
+	equal(t, "the count of errors", r.system(counters.Errors), rejections+1) // only the first refusal is logged
+	equal(t, "the entries in the log", len(r.errorLog()), 18)
 	r.pass(tick)
 	r.do(sub("aeron:ipc", 1))
 }

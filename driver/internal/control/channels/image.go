@@ -29,10 +29,12 @@ type image struct {
 func (r *Registry) addImage(e *receiveEndpoint, w receiver.ImageWanted) {
 	setup := w.Setup
 	refuse := func(err error) {
+		refusal := receiver.RefuseImage{Endpoint: e.id, Stream: setup.Stream}
 		if !errors.Is(err, errUnwanted) {
+			refusal.Reason = "the session was refused: " + err.Error()
 			r.cfg.Report(fmt.Errorf("a session of stream %d was refused: %w: channel=%s", setup.StreamID, err, e.params.Text))
 		}
-		r.cfg.ToReceiver(receiver.RefuseImage{Endpoint: e.id, Stream: setup.Stream})
+		r.cfg.ToReceiver(refusal)
 	}
 	if err := r.budget.admit(e, setup); err != nil {
 		refuse(err)

@@ -9,7 +9,6 @@ import (
 	"github.com/aeron/aeron/driver/internal/send/flow"
 	"github.com/aeron/aeron/driver/internal/send/netpub"
 	"github.com/aeron/aeron/driver/internal/send/sender"
-	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/wire"
 )
@@ -55,8 +54,15 @@ func (e *sendEndpoint) addPublication(t *task.Task, q *streams.Request, way *rou
 		Scope: e.scope, SubscriberScopes: slices.Compact(spyScopes), StatusID: e.status.ID(), Group: e.group(), Endpoint: e,
 	}
 	p, err := r.cfg.Streams.ShareOrCreate(t, q, medium)
-	if p == nil {
+	if err != nil {
 		return err
+	}
+	if p == nil {
+		// The new publisher shares a log, which a remote driver may have refused already.
+		if shared := r.cfg.Streams.HeldPublication(q.ID); r.refusals[shared] != "" {
+			r.tellRefusal(shared, r.refusals[shared])
+		}
+		return nil
 	}
 	config, err := e.senderConfig(p)
 	if err != nil {
@@ -124,18 +130,7 @@ func (e *sendEndpoint) OnPublicationEnded(p *streams.Publication, revoked bool) 
 func (r *Registry) finishPublication(p *streams.Publication, gaveUp bool) {
 	e := r.sendEndpoints.byScope[p.Scope()]
 	e.publications.Remove(p)
+	delete(r.refusals, p)
 	e.release()
 	p.SenderDone(gaveUp)
-}
-
-// rejectionEvent turns a receiver's error frame into the event for the publishers.
-func rejectionEvent(e sender.Rejected) command.Event {
-	groupTag := int64(-1)
-	if e.Frame.GroupTag.Set {
-		groupTag = e.Frame.GroupTag.Value
-	}
-	return command.Event{
-		DestinationID: e.Destination, ReceiverID: e.Frame.ReceiverID, GroupTag: groupTag,
-		Address: e.Source, Code: command.ErrorCode(e.Frame.Code), Message: string(e.Frame.Text),
-	}
 }

@@ -43,7 +43,8 @@ type Registry struct {
 
 	sendEndpoints endpointTable[*sendEndpoint]
 	sendPorts     portRange
-	announcing    map[*streams.Publication]bool // responses that their requester has yet to connect to
+	announcing    map[*streams.Publication]bool   // responses that their requester has yet to connect to
+	refusals      map[*streams.Publication]string // why a remote driver last refused each one's setup
 
 	receiveEndpoints endpointTable[*receiveEndpoint]
 	receivePorts     portRange
@@ -65,6 +66,7 @@ func NewRegistry(cfg Config) *Registry {
 		sendPorts:    portRange{low: s.SenderPorts.Low, high: s.SenderPorts.High},
 		receivePorts: portRange{low: s.ReceiverPorts.Low, high: s.ReceiverPorts.High},
 		announcing:   make(map[*streams.Publication]bool),
+		refusals:     make(map[*streams.Publication]string),
 		subscribed:   make(map[*streams.Subscription]*receiveEndpoint),
 		images:       make(map[int64]*image),
 		budget:       newImageBudget(s, cfg.Counters, cfg.Logs.Dir.Path()),
@@ -90,7 +92,7 @@ func (r *Registry) OnSenderEvent(event sender.Event) {
 	case sender.Done:
 		r.finishPublication(publication(e.ID), e.GaveUp)
 	case sender.Rejected:
-		publication(e.ID).Fail(rejectionEvent(e))
+		r.onErrorFrame(publication(e.ID), e)
 	case sender.ResponseSetup:
 		r.expectResponse(publication(e.ID).Params.ResponseID, e.SessionID)
 	case sender.ResponseConnected:

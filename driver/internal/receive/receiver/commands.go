@@ -186,7 +186,10 @@ func (c AddImage) apply(r *Receiver) {
 
 func (c RefuseImage) apply(r *Receiver) {
 	if e := r.endpoints[c.Endpoint]; e != nil {
-		e.answered(c.Stream)
+		request, asked := e.answered(c.Stream)
+		if t := e.transport(request.Transport); asked && t != nil && c.Reason != "" {
+			t.sendRefusal(c.Stream, request.Source, c.Reason)
+		}
 		e.hold(c.Stream, true)
 	}
 }

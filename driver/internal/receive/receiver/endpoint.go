@@ -43,6 +43,7 @@ type endpoint struct {
 	retired   map[wire.Stream]*image // each session's previous image, while it drains
 	holds     map[wire.Stream]hold
 	pending   map[wire.Stream]ImageWanted
+	refusals  refusalLimit
 
 	timer                agent.Alarm[*endpoint]
 	contactAt, resolveAt clock.Mono
@@ -131,6 +132,7 @@ func (e *endpoint) onSetup(setup wire.Setup, t *transport, d *udp.Datagram) {
 	}
 	if r.wanted >= maxUnknownSessions {
 		r.config.Error(errTooManySessions)
+		t.sendRefusal(setup.Stream, d.From, errTooManySessions.Error())
 		return
 	}
 	t.checkTTL(setup)

@@ -80,6 +80,7 @@ type AddImage struct {
 type RefuseImage struct {
 	Endpoint int64
 	wire.Stream
+	Reason string // sent to the sender, unless it is empty
 }
 
 // Reject makes an image ignore its data and send errors, until it times out.

@@ -154,9 +154,10 @@ func TestEndlessSessionsAreRefusedAndOthersCarryOn(t *testing.T) {
 	expect(t, "messages", r.read(), []int64{0})
 
 	for _, event := range r.events {
-		r.Do(RefuseImage{Endpoint: endpointID, Stream: event.(ImageWanted).Setup.Stream})
+		r.Do(RefuseImage{Endpoint: endpointID, Stream: event.(ImageWanted).Setup.Stream, Reason: "no room"})
 	}
 	r.run(3 * holdTime)
+	expect(t, "refusals sent", []int64{r.config.System[counters.ErrorFramesSent].Get()}, []int64{maxRefusalsPerSecond})
 	expect(t, "left", []int{r.wanted, len(e.pending), len(e.holds)}, []int{0, 0, 0})
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/wire"
 )
@@ -117,7 +118,8 @@ func (e *endpoint) onError(d udp.Datagram) bool {
 		return true
 	}
 	stalled := p.Stalled()
-	if p.OnError(frame, s.now) {
+	// A receiver that refuses the setup has never been live.
+	if p.OnError(frame, s.now) || command.ErrorCode(frame.Code) == command.CodeTemporarilyUnavailable {
 		frame.Text = bytes.Clone(frame.Text)
 		event := Rejected{ID: p.id, Destination: -1, Source: d.From, Frame: frame}
 		if dest := e.find(frame.ReceiverID, d.From); dest != nil && e.mode == Manual {

@@ -12,9 +12,9 @@
 package pacing
 
 import (
+	"container/heap"
 	"net/netip"
 
-	"github.com/aeron/aeron/driver/internal/agent"
 	"github.com/aeron/aeron/internal/clock"
 )
 
@@ -24,19 +24,21 @@ const maxTurnsPerCycle = 64
 // Pacer holds the paths of one sender. The zero value is ready for use.
 type Pacer struct {
 	paths  map[netip.Addr]*path
-	alarms agent.Schedule[*path] // of the paths on which streams wait
+	alarms alarms
 }
 
 // Deadline returns when Release is next needed.
-func (p *Pacer) Deadline() clock.Mono { return p.alarms.Next() }
+func (p *Pacer) Deadline() clock.Mono {
+	if len(p.alarms) == 0 {
+		return clock.Never
+	}
+	return p.alarms[0].alarmAt
+}
 
 // Release resumes the waiting streams whose turn has come, and returns how many there were.
 func (p *Pacer) Release(now clock.Mono) (turns int) {
-	for turns < maxTurnsPerCycle {
-		path, ok := p.alarms.Pop(now)
-		if !ok {
-			break
-		}
+	for turns < maxTurnsPerCycle && p.Deadline() <= now {
+		path := p.alarms[0]
 		if len(path.waiting) > 0 && path.readyAt(now) <= now {
 			path.giveTurn()
 			turns++
@@ -46,10 +48,12 @@ func (p *Pacer) Release(now clock.Mono) (turns int) {
 	return turns
 }
 
+// schedule sets a path's alarm for its next turn, if any stream waits.
 func (p *Pacer) schedule(path *path, now clock.Mono) {
-	if len(path.waiting) > 0 {
-		p.alarms.NoLaterThan(&path.alarm, path.readyAt(now))
+	if path.alarmAt = clock.Never; len(path.waiting) > 0 {
+		path.alarmAt = path.readyAt(now)
 	}
+	heap.Fix(&p.alarms, path.index)
 }
 
 // join returns the path to a host. Each call must be matched by one of leave.
@@ -59,6 +63,7 @@ func (p *Pacer) join(host netip.Addr, now clock.Mono) *path {
 			p.paths = map[netip.Addr]*path{}
 		}
 		p.paths[host] = newPath(host, now)
+		heap.Push(&p.alarms, p.paths[host])
 	}
 	p.paths[host].users++
 	return p.paths[host]
@@ -66,7 +71,30 @@ func (p *Pacer) join(host netip.Addr, now clock.Mono) *path {
 
 func (p *Pacer) leave(path *path) {
 	if path.users--; path.users == 0 {
-		p.alarms.Cancel(&path.alarm)
+		heap.Remove(&p.alarms, path.index)
 		delete(p.paths, path.host)
 	}
+}
+
+// alarms is a heap of all the paths, by when each next gives a turn.
+type alarms []*path
+
+func (a alarms) Len() int           { return len(a) }
+func (a alarms) Less(i, j int) bool { return a[i].alarmAt < a[j].alarmAt }
+
+func (a alarms) Swap(i, j int) {
+	a[i], a[j] = a[j], a[i]
+	a[i].index, a[j].index = i, j
+}
+
+func (a *alarms) Push(x any) {
+	p := x.(*path)
+	p.index, *a = len(*a), append(*a, p)
+}
+
+func (a *alarms) Pop() any {
+	last := len(*a) - 1
+	p := (*a)[last]
+	(*a)[last], *a = nil, (*a)[:last]
+	return p
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aeron/aeron/driver/internal/agent"
 	"github.com/aeron/aeron/internal/clock"
 )
 
@@ -31,9 +30,10 @@ const (
 // A path is the way to one host. It lets bytes through at its controller's rate, as far as the window
 // allows, and gives waiting streams their turns in order.
 type path struct {
-	host  netip.Addr
-	users int
-	alarm agent.Alarm[*path]
+	host    netip.Addr
+	users   int
+	alarmAt clock.Mono
+	index   int // in the pacer's alarms
 
 	ledger
 	controller
@@ -50,9 +50,7 @@ type path struct {
 }
 
 func newPath(host netip.Addr, now clock.Mono) *path {
-	p := &path{host: host, controller: newController(now), credit: initialWindow, creditAt: now, probeWanted: true}
-	p.alarm.Item = p
-	return p
+	return &path{host: host, alarmAt: clock.Never, controller: newController(now), credit: initialWindow, creditAt: now, probeWanted: true}
 }
 
 // bytesIn returns what the pacing rate lets through in d.

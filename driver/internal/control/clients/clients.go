@@ -38,8 +38,8 @@ type Client struct {
 	gone      bool
 }
 
-// Foreign reports whether the client has no bell, so that it neither rings nor
-// can be rung.
+// Foreign reports whether the client has no bell, as upstream's clients do not. It
+// cannot wake the driver or be woken by it, so each has to poll for the other.
 func (c *Client) Foreign() bool { return c.slot == bell.None }
 
 // Gone reports whether the client has closed or died.
@@ -48,7 +48,7 @@ func (c *Client) Gone() bool { return c.gone }
 // Send broadcasts an event that is meant for c.
 func (c *Client) Send(e command.Event) { c.registry.out.post(&e, c.slot) }
 
-// Wake has c read the events that were broadcast so far.
+// Wake rings c's bell, so that it reads the events that were broadcast so far.
 func (c *Client) Wake() { c.registry.out.post(nil, c.slot) }
 
 // Own records a resource under its registration id, which must be new. release is
@@ -113,7 +113,7 @@ func (r *Registry) Link(p link.Peer) {
 }
 
 // Unlink notes that a Go client's socket has closed, which frees its bell for
-// another. Call Close as well, once its last commands have been read.
+// another client. Call Close as well, once its last commands have been read.
 func (r *Registry) Unlink(p link.Peer) {
 	delete(r.peers, p.ClientID)
 	r.out.listeners.Remove(p.Slot)
@@ -142,7 +142,7 @@ func (r *Registry) Reply(clientID int64, e command.Event) { r.out.post(&e, r.slo
 // Get returns a client's record, or nil.
 func (r *Registry) Get(id int64) *Client { return r.byID[id] }
 
-// Admit returns a client's record, making it at first contact.
+// Admit returns a client's record, making it on the client's first add.
 func (r *Registry) Admit(id int64) (*Client, error) {
 	if c := r.byID[id]; c != nil {
 		return c, nil
@@ -170,7 +170,8 @@ func (r *Registry) Owner(id int64) *Client { return r.owners[id] }
 // AnyForeign reports whether some client sends commands without ringing.
 func (r *Registry) AnyForeign() bool { return r.foreign > 0 }
 
-// KeepAlive stands in for a client's own store to its heartbeat.
+// KeepAlive updates the heartbeat of a client that sent a keepalive command instead
+// of storing to the counter itself.
 func (r *Registry) KeepAlive(id int64) {
 	if c := r.byID[id]; c != nil {
 		c.heartbeat.Set(r.cfg.Clock.Now().WallMs)
@@ -179,7 +180,7 @@ func (r *Registry) KeepAlive(id int64) {
 }
 
 // Tick evicts the clients whose heartbeat has stood still for too long. Only its
-// changes count, not its value, so a step of the wall clock harms nobody.
+// changes count, not its value, so a step of the wall clock evicts nobody.
 func (r *Registry) Tick(elapsed time.Duration) {
 	for c := range r.all.Backward() {
 		if beat := c.heartbeat.Get(); beat != c.lastBeat {
@@ -221,5 +222,5 @@ func (r *Registry) Close(id int64, how Ending) {
 // how many delayed events it sent.
 func (r *Registry) Flush() int { return r.out.flush() }
 
-// Backlog returns when the next delayed event is due, if there is one.
+// Backlog reports whether events are delayed, and when the next of them is due.
 func (r *Registry) Backlog() (due clock.Mono, ok bool) { return r.out.due(), len(r.out.backlog) > 0 }

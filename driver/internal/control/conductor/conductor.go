@@ -30,19 +30,19 @@ import (
 
 const (
 	commandsPerCycle = 32
-	// maxPending is the number of unfinished commands at which the rest are left
-	// in the ring.
+	// maxPending is the number of unfinished commands at which further commands are
+	// left in the ring.
 	maxPending = 16 << 10
 
-	// Upstream's clients do not ring, so the ring is polled: rarely while there
-	// are none, and often just after one has sent a command.
+	// Upstream's clients ring no bell, so the command ring is polled: rarely while
+	// there are none, and often just after one has sent a command.
 	pollWithoutForeign = 40 * time.Millisecond
 	pollQuietForeign   = 4 * time.Millisecond
 	foreignQuietAfter  = 2 * time.Second
 
-	// lastWords is how long a dead client's commands may be held up in the ring
-	// before it is released without them.
-	lastWords = 20 * time.Millisecond
+	// deadClientGrace is the longest that the release of a dead client waits for its last
+	// commands to be read from the ring.
+	deadClientGrace = 20 * time.Millisecond
 	// longestTick is the most that one tick counts against a silent client, so
 	// that a pause of the whole machine evicts nobody.
 	longestTick = time.Second
@@ -88,7 +88,7 @@ type Conductor struct {
 	channels *channels.Registry
 
 	batch     []command.Command
-	rung      []int64 // logs whose subscribers have rung
+	rung      []int64 // the ids of the IPC logs whose subscribers have rung the conductor's bell
 	dead      []deadClient
 	tickedAt  clock.Mono
 	foreignAt clock.Mono // when a client without a bell last sent a command
@@ -140,12 +140,12 @@ func New(cfg Config) (*Conductor, error) {
 	})
 }
 
-// OnSenderEvent queues news from the sender.
+// OnSenderEvent queues an event from the sender.
 func (c *Conductor) OnSenderEvent(e sender.Event) {
 	c.inbox.Push(func() { c.channels.OnSenderEvent(e) })
 }
 
-// OnReceiverEvent queues news from the receiver.
+// OnReceiverEvent queues an event from the receiver.
 func (c *Conductor) OnReceiverEvent(e receiver.Event) {
 	c.inbox.Push(func() { c.channels.OnReceiverEvent(e) })
 }
@@ -180,7 +180,7 @@ func (c *Conductor) Shutdown() (begun, drained, progress <-chan struct{}) {
 // agents have stopped, and before Close.
 func (c *Conductor) Undelivered() error { return c.streams.Undelivered() }
 
-// Close lets go of all that the conductor holds, once the agents and workers
+// Close closes unused sockets and unmaps the logs, once the agents and workers
 // have stopped.
 func (c *Conductor) Close() {
 	c.channels.Close()
@@ -190,8 +190,8 @@ func (c *Conductor) Close() {
 // DoWork implements agent.Duty.
 func (c *Conductor) DoWork(now clock.Now) int {
 	c.cycle.now = now
-	// A client links before it writes a command, so the inbox is read after the
-	// ring and acted on first.
+	// A client links before it writes a command. So the ring is read before the inbox,
+	// but its commands are run after it, and each finds its client's link recorded.
 	c.readCommands()
 	work := len(c.batch) + c.inbox.Drain(func(f func()) { f() })
 	for i := range c.batch {
@@ -200,7 +200,7 @@ func (c *Conductor) DoWork(now clock.Now) int {
 	clear(c.batch)
 	c.batch = c.batch[:0]
 
-	work += c.buryDead() + c.workers.Complete() + c.tasks.Run() + c.polled.Poll(now)
+	work += c.releaseDead() + c.workers.Complete() + c.tasks.Run() + c.polled.Poll(now)
 	for _, id := range c.rung {
 		if p := c.streams.IPCPublication(id); p != nil {
 			p.CheckDrained()
@@ -249,12 +249,12 @@ func (c *Conductor) readCommands() {
 	}
 }
 
-// buryDead releases the clients whose link has closed, once their last commands
+// releaseDead releases the clients whose link has closed, once their last commands
 // have been read.
-func (c *Conductor) buryDead() int {
+func (c *Conductor) releaseDead() int {
 	before := len(c.dead)
 	c.dead = slices.DeleteFunc(c.dead, func(d deadClient) bool {
-		if !c.cnc.ToDriver.Empty() && c.cycle.now.Mono.Sub(d.at) < lastWords {
+		if !c.cnc.ToDriver.Empty() && c.cycle.now.Mono.Sub(d.at) < deadClientGrace {
 			return false
 		}
 		c.clients.Close(d.id, clients.Died)

@@ -13,7 +13,7 @@ type Subscription struct {
 	Channel
 
 	SessionID    int32
-	HasSessionID bool // if not, it hears every session
+	HasSessionID bool // if false, it takes every session
 
 	Reliable, Tether, Rejoin, Sparse bool
 	Untethered                       Untethered
@@ -76,7 +76,7 @@ func (sub *Subscription) WindowIsDefault() bool {
 
 // CheckReceiveBuffer checks that the window fits the receive buffer of the
 // endpoint that the subscription will use: the RcvBuf of the channel that opened
-// it. A window that nobody chose shrinks to fit.
+// it. A window that neither the channel nor a setting gave is reduced to fit.
 func (sub *Subscription) CheckReceiveBuffer(rcvBuf int) error {
 	rcvBuf = cmp.Or(rcvBuf, sub.settings.SystemRcvBuf)
 	if sub.WindowIsDefault() {

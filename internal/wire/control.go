@@ -14,7 +14,7 @@ const (
 	errorLength         = 40
 	rttLength           = 40
 	responseSetupLength = 20
-	imageReportLength   = 24
+	imageReportLength   = 25
 
 	// MaxErrorText is the longest text that an Error carries.
 	MaxErrorText = 1023
@@ -87,7 +87,12 @@ type ImageReport struct {
 	ID      int64 // positive, and greater for each later image of the same receiver
 	Start   int64 // the position at which the image joined the stream
 	Skipped int64 // bytes since then that an unreliable image has given up on
+
+	TakesSlices bool
 }
+
+// The last field of an ImageReport is a byte of flags.
+const flagTakesSlices = 0x01
 
 // exactMark is the upper 24 bits of the ids that ExactReceiverID makes.
 const exactMark = 0x476f41
@@ -114,6 +119,7 @@ func (s Status) Append(b []byte) []byte {
 	}
 	if m := s.Image; m.ID != 0 {
 		b = put64(put64(put64(beginTrailer(b), m.ID), m.Start), m.Skipped)
+		b = append(b, flag(m.TakesSlices, flagTakesSlices))
 	}
 	return b
 }
@@ -132,7 +138,7 @@ func ParseStatus(datagram []byte) (Status, bool) {
 		s.GroupTag = GroupTag{Value: i64(b, 36), Set: true}
 	}
 	if t, ok := trailer(datagram, b, imageReportLength); ok {
-		s.Image = ImageReport{ID: i64(t, 0), Start: i64(t, 8), Skipped: i64(t, 16)}
+		s.Image = ImageReport{ID: i64(t, 0), Start: i64(t, 8), Skipped: i64(t, 16), TakesSlices: t[24]&flagTakesSlices != 0}
 		if s.Image.ID <= 0 || s.Image.Start < 0 || s.Image.Skipped < 0 {
 			return Status{}, false
 		}

@@ -20,6 +20,7 @@ const (
 	TypeRTT           Type = 0x06
 	TypeResolution    Type = 0x07
 	TypeResponseSetup Type = 0x0B
+	TypeSlice         Type = 0xFFFF // upstream keeps this type for extensions, and ignores it
 )
 
 // MaxDatagram is the length of the longest datagram, and so the largest MTU.
@@ -41,7 +42,7 @@ func TypeOf(b []byte) (Type, bool) {
 		return 0, false
 	}
 	t := Type(le.Uint16(b[6:]))
-	return t, t <= TypeResolution || t == TypeResponseSetup
+	return t, t <= TypeResolution || t == TypeResponseSetup || t == TypeSlice
 }
 
 // control returns the frame of type t that starts b, which must be whole and at least least long.

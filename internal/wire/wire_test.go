@@ -73,8 +73,8 @@ func checkTrailer[F frame](t *testing.T, plain, extended F, parse func([]byte) (
 
 func TestTrailersLeaveTheFrameAsItIs(t *testing.T) {
 	checkTrailer(t, Setup{TermLength: 1 << 16, MTU: 64}, Setup{TermLength: 1 << 16, MTU: 64, Extended: true}, ParseSetup, "476f4131")
-	checkTrailer(t, Status{}, Status{Image: ImageReport{1, 2, 3}}, ParseStatus, "476f4131 0100000000000000 0200000000000000 0300000000000000")
-	for _, bad := range []ImageReport{{-1, 0, 0}, {1, -1, 0}, {1, 0, -1}} {
+	checkTrailer(t, Status{}, Status{Image: ImageReport{ID: 1, Start: 2, Skipped: 3}}, ParseStatus, "476f4131 0100000000000000 0200000000000000 0300000000000000 00")
+	for _, bad := range []ImageReport{{ID: -1}, {ID: 1, Start: -1}, {ID: 1, Skipped: -1}} {
 		if _, ok := ParseStatus(Status{Image: bad}.Append(nil)); ok {
 			t.Errorf("%+v was accepted", bad)
 		}

@@ -111,6 +111,9 @@ func random(c settings.RandomLoss) rule {
 	r := rand.New(rand.NewPCG(uint64(c.Seed), 0))
 	return func(d udp.Datagram) bool {
 		t, ok := wire.TypeOf(d.Data)
+		if t == wire.TypeSlice {
+			t = wire.TypeData
+		}
 		return ok && c.TypeMask>>t&1 != 0 && r.Float64() < c.Rate
 	}
 }

@@ -86,8 +86,9 @@ func (p *publication) WaitConnected(ctx context.Context) error {
 
 // Flush waits until the receivers have all that was published before the call:
 // until local subscribers have read it, and remote drivers have confirmed it.
-// It fails with [ErrNotConnected] if they have gone without it. If they
-// have come back at a later position, it fails once with a [GapError].
+// It fails with [ErrNotConnected] if they have gone without it. It fails once with a
+// [GapError] for data that a remote receiver missed. If no receiver is left, that
+// error also wraps ErrNotConnected.
 //
 // Upstream's driver does not record what remote drivers have. There Flush infers
 // it from their answers, which takes half a second, or up to 7 s if the driver has
@@ -116,7 +117,11 @@ func (p *publication) Flush(ctx context.Context) error {
 		return stopped
 	case delivered >= target && missed > known:
 		p.record.KnownMissed.CompareAndSwap(known, missed)
-		return &GapError{SessionID: p.log().SessionID(), Bytes: missed - known}
+		gap := &GapError{SessionID: p.log().SessionID(), Bytes: missed - known}
+		if !p.IsConnected() {
+			return fmt.Errorf("%w: %w", gap, p.cause())
+		}
+		return gap
 	case delivered >= target:
 		return nil
 	case p.record.Unconfirmed(target):
@@ -155,9 +160,14 @@ func (p *publication) cause() error {
 		return fmt.Errorf("%w: %v; %s", ErrBackPressured, b, b.Remedy())
 	}
 	cause, reason := ErrNotConnected, p.log().Reason()
-	switch {
-	case p.IsConnected():
-		if cause = ErrBackPressured; reason != logbuf.ReasonNoSpace {
+	if p.IsConnected() {
+		cause = ErrBackPressured
+	}
+	switch trouble := p.log().Trouble(); {
+	case trouble.Explains(reason):
+		return fmt.Errorf("%w: %v; %s", cause, trouble, trouble.Remedy())
+	case cause == ErrBackPressured:
+		if reason != logbuf.ReasonNoSpace {
 			return cause
 		}
 	case reason == logbuf.ReasonRejected && p.record.Complaint() != "":

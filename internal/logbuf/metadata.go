@@ -48,6 +48,7 @@ const (
 	offBlockerPID       = 2100
 	offBlockerID        = 2104
 	offAborted          = 2168
+	offTrouble          = 2172
 	offCleaner          = 2176
 	offBlank            = 2184
 	offDelivered        = 2304

@@ -15,6 +15,7 @@ type Status struct {
 	Window, MTU      int   // the window is half a term if the driver did not record it
 	Connected, Ended bool
 	Reason           Reason
+	Trouble          Trouble
 	Blocker          Blocker
 }
 
@@ -46,6 +47,7 @@ func (r *StatusReader) Read(path string) (Status, error) {
 	s := Status{
 		Geometry: l.Geometry, Position: l.ProducerPosition(), Window: int(r.page.Int32(offWindow)), MTU: mtu,
 		Connected: l.Connected(), Ended: l.EndOfStream() != NoEndOfStream || l.Revoked(), Reason: l.Reason(), Blocker: l.Blocker(),
+		Trouble: l.Trouble(),
 	}
 	if s.Window <= 0 || s.Window > termLength/2 {
 		s.Window = termLength / 2

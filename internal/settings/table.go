@@ -115,7 +115,7 @@ var sections = []Section{
 	{"Lifetimes", []Setting{
 		row("timer.interval", "TimerInterval", period, "1s", "Period of the check for timeouts; the default shrinks to stay below them"),
 		row("driver.timeout", "DriverTimeout", millis{duration}, "10s", "An upstream driver whose heartbeat is older than this is dead"),
-		row("driver.drain.timeout", "DrainTimeout", duration, "5s", "How long a stopping driver waits for accepted messages to be delivered"),
+		row("driver.drain.timeout", "DrainTimeout", duration, "5s", "How long a stopping driver waits, without progress, for accepted messages to be delivered"),
 		row("client.liveness.timeout", "ClientLivenessTimeout", period, "10s", "A client that is silent for this long is evicted"),
 		row("image.liveness.timeout", "ImageLivenessTimeout", period, "10s", "An image that is silent for this long is closed"),
 		row("publication.linger.timeout", "PublicationLinger", duration, "5s", "How long a closed publication still repairs loss"),

@@ -9,8 +9,13 @@ import (
 	"github.com/aeron/aeron/internal/counters"
 )
 
-// errorInterval is the least time between two reports of a port's failed sends.
-const errorInterval = time.Second
+const (
+	// errorInterval is the least time between two reports of a port's failed sends.
+	errorInterval = time.Second
+
+	// failureMemory is how long a failure counts if nothing more is sent to its address.
+	failureMemory = 2 * time.Second
+)
 
 // Port is a socket whose sending cannot fail. A datagram that the system refuses is reported and
 // then treated as lost on the way, which the protocol repairs.
@@ -20,6 +25,18 @@ type Port struct {
 	Report     func(error)
 
 	reportAt clock.Mono
+
+	failure  error // of the last send that failed, until one to the same address succeeds
+	failedTo netip.AddrPort
+	failedAt clock.Mono
+}
+
+// Failure returns the error with which sends to some address are failing, or nil.
+func (p *Port) Failure(now clock.Mono) error {
+	if p.failure != nil && now.Sub(p.failedAt) > failureMemory {
+		p.failure = nil
+	}
+	return p.failure
 }
 
 // Transmit sends datagrams. It returns how many were sent, and how many the caller should not
@@ -30,8 +47,12 @@ func (p *Port) Transmit(to netip.AddrPort, datagrams [][]byte, now clock.Mono) (
 		p.ShortSends.Add(1)
 	}
 	if err == nil {
+		if p.failure != nil && to == p.failedTo {
+			p.failure = nil
+		}
 		return n, n
 	}
+	p.failure, p.failedTo, p.failedAt = err, to, now
 	if now >= p.reportAt {
 		p.reportAt = now.Add(errorInterval)
 		p.Report(fmt.Errorf("WARN sending from %s to %s: %w", p.LocalAddr(), to, err))

@@ -53,6 +53,8 @@ type Image struct {
 	consumed int64  // by the slowest subscriber, when last looked at
 	received uint32 // bytes of data datagrams; see wire.Tally
 
+	watch pathWatch
+
 	reporter
 	lifetime
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/internal/clock"
 )
 
@@ -19,12 +20,14 @@ const newPathTimeout = 2 * time.Second
 type Transport interface {
 	// Reply sends a control frame towards the sender whose frames came from source.
 	Reply(source netip.AddrPort, frame []byte, now clock.Mono)
+	// Failure returns the error with which replies are failing, or nil.
+	Failure(now clock.Mono) error
 }
 
 // path is one socket and sender through which the stream arrives. Only a multi-destination subscription has several.
 type path struct {
 	via     Transport
-	source  netip.AddrPort
+	source  udp.ReturnAddress
 	heardAt clock.Mono
 	ended   bool // it has announced the end of the stream
 	revoked bool
@@ -58,12 +61,13 @@ func (m *Image) path(via Transport) *path {
 func (m *Image) heard(via Transport, from netip.AddrPort, now clock.Mono) *path {
 	if p := m.path(via); p != nil {
 		p.heardAt = now
+		p.source.Heard(from, now)
 		return p
 	}
 	m.stopAwaiting(via)
-	m.paths = append(m.paths, path{via: via, source: from, heardAt: now})
+	m.paths = append(m.paths, path{via: via, heardAt: now})
 	m.statusAt = now
-	return &m.paths[len(m.paths)-1]
+	return m.heard(via, from, now)
 }
 
 // Forget drops the path through a transport that is closing. Settle must follow.
@@ -94,7 +98,7 @@ func (m *Image) send(frame []byte, now clock.Mono) (sent int64) {
 	m.env.frame = frame
 	for i := range m.paths {
 		if p := &m.paths[i]; now.Sub(p.heardAt) < pathTimeout {
-			p.via.Reply(p.source, frame, now)
+			p.via.Reply(p.source.Addr, frame, now)
 			sent++
 		}
 	}

@@ -36,9 +36,11 @@ func (m *Image) askForGaps(now clock.Now) {
 	}
 }
 
-// OnRTT takes a probe, or the answer to one. Settle must follow.
+// OnRTT takes a probe, the answer to one, or a notice. Settle must follow.
 func (m *Image) OnRTT(r wire.RTT, now clock.Mono) {
-	switch {
+	switch notice, ok := r.Notice(); {
+	case ok && notice == wire.NoticeUnheard:
+		m.watch.unheardAt = now
 	case r.ReceiverID != 0 && r.ReceiverID != m.identity.ReceiverID:
 	case r.WantsReply:
 		r.ReceiverID = m.identity.ReceiverID

@@ -132,6 +132,7 @@ func (m *Image) awaitRoom(now clock.Mono) bool {
 
 func (m *Image) sendStatus(now clock.Mono) {
 	m.countPaths(now)
+	m.checkPath(now)
 	stream := m.config.Setup.Stream
 	if m.rejection != nil {
 		m.env.System[counters.ErrorFramesSent].AddOwned(m.send(wire.Error{

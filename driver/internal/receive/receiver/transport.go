@@ -18,7 +18,8 @@ type transport struct {
 	ttl      int32
 	control  netip.AddrPort
 	response bool
-	heardAt  clock.Mono
+	heardAt  clock.Mono           // when a stream that has an image last arrived
+	unwanted map[int32]clock.Mono // by stream id: when a stream without a subscriber may next be reported
 }
 
 // OnReady implements agent.Handler: it reads one batch and settles the images that it touched.
@@ -33,11 +34,13 @@ func (t *transport) OnReady(now clock.Now) int {
 	for i := range datagrams {
 		d := &datagrams[i]
 		bytes += int64(len(d.Data))
-		if t.onDatagram(d, &last) {
-			t.heardAt = now.Mono
-		} else {
+		if !t.onDatagram(d, &last) {
 			invalid++
 		}
+	}
+	// Other streams do not count: a driver goes on sending those after ours has moved away with its name.
+	if last != nil {
+		t.heardAt = now.Mono
 	}
 	r.settle()
 	r.config.System[counters.BytesReceived].Add(bytes)
@@ -61,6 +64,7 @@ func (t *transport) onDatagram(d *udp.Datagram, last **image) bool {
 		setup, ok := wire.ParseSetup(d.Data)
 		if ok {
 			e.onSetup(setup, t, d)
+			t.checkWanted(setup, d.From)
 		}
 		return ok
 	case wire.TypeRTT:
@@ -111,6 +115,9 @@ func (t *transport) replyAddr(source netip.AddrPort) netip.AddrPort {
 func (t *transport) Reply(source netip.AddrPort, frame []byte, now clock.Mono) {
 	t.endpoint.receiver.outbox.Post(&t.port, t.replyAddr(source), frame, now)
 }
+
+// Failure implements netimage.Transport.
+func (t *transport) Failure(now clock.Mono) error { return t.port.Failure(now) }
 
 func (t *transport) askSetup(s wire.Stream, to netip.AddrPort) {
 	e := t.endpoint

@@ -67,6 +67,8 @@ type Publication struct {
 	nakFrom  netip.Addr // the source of the last NAK
 	repaired int64      // bytes
 
+	watch pathWatch
+
 	announcer
 	lifetime
 }

@@ -37,6 +37,7 @@ func (p *Publication) nextMessage(position int64) int64 {
 
 // OnStatus takes a status message.
 func (p *Publication) OnStatus(s wire.Status, from netip.AddrPort, now clock.Mono) {
+	p.watch.statusAt = now
 	if s.WantsSetup {
 		if !p.ended {
 			p.askSetup()
@@ -69,9 +70,11 @@ func (p *Publication) OnError(e wire.Error, now clock.Mono) bool {
 	return wasLive
 }
 
-// OnRTT answers a receiver's probe, or takes its answer to ours.
+// OnRTT answers a receiver's probe, or takes its answer to ours, or a notice.
 func (p *Publication) OnRTT(probe wire.RTT, now clock.Mono) {
-	if probe.WantsReply {
+	if notice, ok := probe.Notice(); ok {
+		p.onNotice(notice, now)
+	} else if probe.WantsReply {
 		p.path.Post(probe.Reply().Append(p.scratch()), now)
 	} else {
 		p.flow.OnProbeAnswer(probe, now)
@@ -91,7 +94,7 @@ func (p *Publication) OnNAK(n wire.NAK, from netip.Addr, now clock.Mono) bool {
 	start := l.Position(n.TermID, n.TermOffset)
 	most := int64(max(1, p.config.FlowControl.ResendWindows) * min(resendWindow, l.TermLength()/2))
 	r := resend.Range{Start: start, End: min(start+min(int64(n.Length), max(most, int64(l.MTU()))), l.TermEnd(start), p.position)}
-	if p.repairable(r) && !p.resends.OnNAK(r, now) {
+	if r = p.backOff(r, from, now); p.repairable(r) && !p.resends.OnNAK(r, now) {
 		p.env.System[counters.RetransmitOverflow].AddOwned(1)
 	}
 	p.nakFrom = from

@@ -37,7 +37,8 @@ func (e *endpoint) setDestinations(d []destination) {
 }
 
 // find returns the destination that a control frame came from. A host with several addresses may
-// answer from another than the one it was sent to, so a known receiver id counts as well.
+// answer from another than the one it was sent to, so a known receiver id counts as well. A dynamic
+// destination is only ever an address: a receiver whose address changes becomes a new one.
 func (e *endpoint) find(receiverID int64, from netip.AddrPort) *destination {
 	if e.mode == Fixed {
 		return &e.destinations[0]
@@ -47,7 +48,7 @@ func (e *endpoint) find(receiverID int64, from netip.AddrPort) *destination {
 		switch d := &e.destinations[i]; {
 		case d.addr == from:
 			return d
-		case d.known && d.receiverID == receiverID && d.addr.Port() == from.Port():
+		case e.mode != Dynamic && d.known && d.receiverID == receiverID && d.addr.Port() == from.Port():
 			sameReceiver = d
 		}
 	}

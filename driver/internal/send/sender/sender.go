@@ -244,6 +244,7 @@ func (s *Sender) sweep() (work int) {
 func (s *Sender) maintain(p *publication) {
 	stalled := p.Stalled()
 	p.Maintain(s.now)
+	p.CheckPath(p.endpoint.port.Failure(s.now), s.now)
 	s.settle(p, stalled)
 }
 

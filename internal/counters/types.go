@@ -31,8 +31,9 @@ const (
 	TypeReceiverNAKs       int32 = 20
 	TypeBootstrapNeighbor  int32 = 21
 
-	// TypeSecurity is ours. It lies in the range that upstream keeps for drivers, far above those in use.
+	// These are ours. They lie in the range that upstream keeps for drivers, far above those in use.
 	TypeSecurity int32 = 90
+	TypePeer     int32 = 91
 )
 
 // The values of a channel's or a local address's counter.
@@ -81,6 +82,7 @@ var types = map[int32]struct {
 	TypeReceiverNAKs:       {"rcv-naks-sent", LayoutStream},
 	TypeBootstrapNeighbor:  {"bootstrap-neighbor", LayoutOpaque},
 	TypeSecurity:           {"tls", LayoutOpaque},
+	TypePeer:               {"tls-peer", LayoutOpaque},
 }
 
 // TypeName returns the short name of one of the driver's types, or "" for any other.

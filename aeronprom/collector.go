@@ -66,6 +66,16 @@ func collectCounter(ch chan<- prometheus.Metric, c *monitor.Counter) {
 		if m, ok := system[counters.SystemID(c.ID)]; ok {
 			m.send(ch, float64(c.Value)*m.scale)
 		}
+	case "tls":
+		switch c.Name {
+		case "":
+		case counters.SecureSessions.Name():
+			tlsSessions.send(ch, float64(c.Value))
+		case counters.CertificateExpiry.Name():
+			tlsExpiry.send(ch, float64(c.Value))
+		default:
+			tlsEvents.send(ch, float64(c.Value), c.Name)
+		}
 	case "":
 		clientCounter.send(ch, float64(c.Value), number(c.ID), number(c.TypeID), text(c.Label))
 	}

@@ -60,6 +60,10 @@ var (
 	subscriberLag  = perStream("subscriber_lag_bytes", "How far a subscriber is behind.", "subscription_id", "image_id", "client")
 	receiverLag    = perStream("receiver_lag_bytes", "How far the receiver that limits the sender is behind.", "address")
 
+	tlsSessions = define("tls_sessions", "Secure sessions that are open.")
+	tlsExpiry   = define("tls_certificate_expiry_time_seconds", "When the driver's certificate expires, since 1970.")
+	tlsEvents   = define("tls_events_total", "Handshakes, key changes, and refused peers and dropped datagrams by cause.", "event")
+
 	lossGaps  = define("loss_gaps_total", "Gaps seen in received streams, repaired or not.", "channel", "stream_id")
 	lossBytes = define("loss_bytes_total", "Bytes in those gaps.", "channel", "stream_id")
 )

@@ -18,7 +18,7 @@ const (
 
 func cells(seed uint64, wholeMatrix bool) []cell {
 	mix := mixedSizes(seed, usualMix)
-	return slices.Concat(ipcCells(seed), waitCells(), udpCells(seed), linkCells(seed), baselineCells(), tunedCells(mix), apiCells(), sizeCells(mix),
+	return slices.Concat(ipcCells(seed), waitCells(), udpCells(seed), secureCells(mix), linkCells(seed), baselineCells(), tunedCells(mix), apiCells(), sizeCells(mix),
 		fanCells(), crossCells(seed, wholeMatrix), mixedCells(), tailCells(), growthCells(), yardstickCells())
 }
 
@@ -106,6 +106,19 @@ func udpCells(seed uint64) []cell {
 		versus("udp/multicast-1344", load{medium: multicast, sizes: full}, rate.times(1.3)),
 		versus("udp/4-destinations-32", load{medium: multiDestination, subscribers: 4}, rate.times(2)),
 		versus("udp/4-destinations-1344", load{medium: multiDestination, subscribers: 4, sizes: full}, rate.times(2)),
+	}
+}
+
+// secureCells compare our encrypted channels with upstream's plain ones.
+func secureCells(mix []int) []cell {
+	full := size(fullDatagram)
+	return []cell{
+		versus("secure/offer-32", load{secure: true, medium: unicast}, rate.times(2)),
+		versus("secure/offer-1344", load{secure: true, medium: unicast, sizes: full}, rate.times(2)),
+		versus("secure/mixed-1300", load{secure: true, medium: unicast, sizes: mix}, rate.times(2)),
+		versus("secure/round-trip", load{secure: true, medium: unicast, task: pinging}, p50.times(1), p99.shown()),
+		versus("secure/multicast-1344", load{secure: true, medium: multicast, sizes: full}, rate.shown()),
+		versus("secure/4-destinations-1344", load{secure: true, medium: multiDestination, subscribers: 4, sizes: full}, rate.shown()),
 	}
 }
 

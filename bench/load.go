@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/aeron/aeron/internal/testkit/peer"
 	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
@@ -50,6 +51,7 @@ type load struct {
 	medium   medium
 	from, to host
 	tuned    bool
+	secure   bool // our drivers encrypt; upstream's cannot
 	small    bool // 64 KiB terms
 	crowd    crowd
 
@@ -197,9 +199,15 @@ func (s *session) makeNetwork(context.Context) error {
 }
 
 func (s *session) startDrivers(ctx context.Context) (err error) {
-	s.dirs[0], err = s.rig.driver(ctx, s.from.driver, s.settings(s.from.driver))
+	var credentials []string
+	if s.secure && s.from.driver == ours {
+		if credentials, err = peer.Credentials(s.rig.dir, "bench"); err != nil {
+			return err
+		}
+	}
+	s.dirs[0], err = s.rig.driver(ctx, s.from.driver, append(s.settings(s.from.driver), credentials...))
 	if s.dirs[1] = s.dirs[0]; err == nil && s.medium != ipc {
-		s.dirs[1], err = s.rig.driver(ctx, s.to.driver, s.settings(s.to.driver))
+		s.dirs[1], err = s.rig.driver(ctx, s.to.driver, append(s.settings(s.to.driver), credentials...))
 	}
 	return err
 }

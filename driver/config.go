@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
 	"net/netip"
 	"time"
@@ -159,6 +160,23 @@ type Config struct {
 	// LookupHost replaces the system's resolver. It is called from several
 	// goroutines, and must return when its context is done.
 	LookupHost func(ctx context.Context, host string) ([]netip.Addr, error)
+
+	// --- Encryption ---
+	// A driver that has credentials encrypts all its UDP, but for channels with
+	// ats=false. docs/security.md describes it.
+
+	// TLS gives the credentials in place of the three files. It needs RootCAs, and
+	// Certificates or GetCertificate; the latter is called about once a second with
+	// an empty ClientHelloInfo, so it can renew the certificate. ClientCAs,
+	// CurvePreferences, VerifyPeerCertificate and VerifyConnection are used if set.
+	// The last two run after the driver's own checks, and again every few seconds.
+	TLS *tls.Config
+
+	TLSCA        string   // PEM file of the CAs that sign the peers' certificates
+	TLSCert      string   // PEM file of this driver's certificate, followed by any intermediates
+	TLSKey       string   // PEM file of its private key
+	TLSAllow     []string // the names that peers may have; by default any that a CA has signed
+	TLSAllowFile string   // a file of more such names, one on each line
 
 	// --- Gossip of names between drivers ---
 	ResolverName              string        // this driver's name

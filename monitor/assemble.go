@@ -51,6 +51,7 @@ func assemble(dir string, table *counters.Reader, list []Counter, clients []Clie
 			streams = append(streams, a.received(src))
 		}
 	}
+	namePeers(streams, list)
 	return streams
 }
 

@@ -27,7 +27,8 @@ type Counter struct {
 	Stream  *StreamKey `json:"stream,omitempty"`
 	Channel string     `json:"channel,omitempty"` // cut if it is over some 300 bytes
 	Address string     `json:"address,omitempty"`
-	Key     []byte     `json:"key,omitempty"` // of a type that is not the driver's, without trailing zeros
+	Name    string     `json:"name,omitempty"` // of a counter of type "tls", such as "dropped_plain"
+	Key     []byte     `json:"key,omitempty"`  // of a type that is not the driver's, without trailing zeros
 }
 
 // StreamKey identifies a stream wherever it goes, however its channel is spelled.
@@ -72,7 +73,9 @@ func decodeCounter(id int32, spec counters.Spec) Counter {
 	case counters.LayoutClient:
 		c.OwnerID, _ = counters.DecodeClient(spec.Key)
 	case counters.LayoutOpaque:
-		if c.Type == "" {
+		if id, ok := counters.SecurityIDOf(spec.Key); ok && c.TypeID == counters.TypeSecurity {
+			c.Name = id.Name()
+		} else if c.Type == "" {
 			c.Key = bytes.TrimRight(spec.Key, "\x00")
 		}
 	}
@@ -122,7 +125,7 @@ func clientsOf(list []Counter) []Client {
 // CounterTypes yields the id and name of each of the driver's counter types, in order.
 func CounterTypes() iter.Seq2[int32, string] {
 	return func(yield func(int32, string) bool) {
-		for id := range counters.TypeBootstrapNeighbor + 1 {
+		for id := range counters.TypePeer + 1 {
 			if name := counters.TypeName(id); name != "" && !yield(id, name) {
 				return
 			}

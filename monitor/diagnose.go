@@ -26,7 +26,7 @@ const (
 // Finding is the outcome of one check.
 type Finding struct {
 	Severity Severity `json:"severity"`
-	// Check is "driver", "space", "sockets", "publication", "errors" or "loss".
+	// Check is "driver", "space", "sockets", "publication", "tls", "errors" or "loss".
 	Check  string `json:"check"`
 	Detail string `json:"detail"`
 	Remedy string `json:"remedy,omitempty"`
@@ -52,6 +52,7 @@ func (m *Monitor) Diagnose() []Finding {
 	}
 	if s.Driver.State == Running {
 		findings = append(findings, checkPublications(s)...)
+		findings = append(findings, checkSecurity(s.Counters)...)
 	}
 	return append(findings, m.checkErrors(), m.checkLoss())
 }

@@ -30,6 +30,10 @@ type Stream struct {
 	// there is no consumer.
 	Slowest *Consumer `json:"slowest,omitempty"`
 
+	// Peers names the drivers at the other end of a secure channel, separated by commas: the receivers of a
+	// publication, or else the sender.
+	Peers string `json:"peers,omitempty"`
+
 	Publisher   *Publisher   `json:"publisher,omitempty"` // nil if it is on another driver
 	Images      []Image      `json:"images,omitempty"`
 	Subscribers []Subscriber `json:"subscribers,omitempty"`

@@ -9,8 +9,8 @@ import (
 
 // Whatever the commands do with a driver, a user's program can do too.
 func TestCommandsUseOnlyThePublicAPI(t *testing.T) {
-	// Helpers for text, and the benchmark's harness. None of them touches a driver's files.
-	allowed := []string{"units", "suggest", "version", "testkit/peer", "testkit/workload"}
+	// Helpers for text and certificates, and the benchmark's harness. None of them touches a driver's files.
+	allowed := []string{"units", "suggest", "version", "certs", "testkit/peer", "testkit/workload"}
 	for _, dir := range []string{".", "../aeronmd", "../internal/drivercmd"} {
 		pkg, err := build.ImportDir(dir, 0)
 		if err != nil {

@@ -41,6 +41,9 @@ func (r streamsReport) print(w io.Writer) {
 }
 
 func publisherName(s *monitor.Stream) string {
+	if s.Publisher == nil && s.Peers != "" {
+		return s.Peers + " (TLS)"
+	}
 	if s.Publisher == nil {
 		return "remote"
 	}
@@ -62,6 +65,8 @@ func streamState(s *monitor.Stream) string {
 		return "stuck: " + p.Reason
 	case p.BackPressured:
 		return "held back by " + s.Slowest.String()
+	case s.Peers != "":
+		return "ok, to " + s.Peers + " (TLS)"
 	}
 	return "ok"
 }
@@ -81,6 +86,9 @@ func streamDetails(s *monitor.Stream) []string {
 				add("limited by receiver %s at %s", snd.Receiver, grouped(snd.ReceiverPosition))
 			}
 		}
+	}
+	if s.Peers != "" {
+		add("encrypted, with %s", s.Peers)
 	}
 	for _, image := range s.Images {
 		add("received to %s, seen to %s, %s NAKs, in %s", grouped(image.Position), grouped(image.HighWaterMark), grouped(image.NAKs), image.LogFile)

@@ -8,6 +8,7 @@ type SecurityID int32
 // The counters of a driver that has TLS credentials.
 const (
 	SecureSessions SecurityID = iota
+	CertificateExpiry
 	Handshakes
 	HandshakesShed
 	KeyChanges
@@ -30,6 +31,7 @@ const (
 
 var securityCounters = [securityCount]struct{ name, label string }{
 	SecureSessions:    {"sessions", "sessions open"},
+	CertificateExpiry: {"certificate_expiry", "when this driver's certificate expires, in seconds since 1970"},
 	Handshakes:        {"handshakes", "handshakes completed"},
 	HandshakesShed:    {"handshakes_shed", "handshakes turned away for lack of room"},
 	KeyChanges:        {"key_changes", "key changes"},

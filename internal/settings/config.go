@@ -7,6 +7,7 @@ package settings
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
 	"net/netip"
 	"reflect"
@@ -123,6 +124,13 @@ type Config struct {
 	ReResolutionInterval time.Duration
 	ResolverThreshold    time.Duration
 	LookupHost           func(ctx context.Context, host string) ([]netip.Addr, error)
+
+	TLS          *tls.Config
+	TLSCA        string
+	TLSCert      string
+	TLSKey       string
+	TLSAllow     []string
+	TLSAllowFile string
 
 	ResolverName              string
 	ResolverInterface         string

@@ -40,7 +40,7 @@ func Resolve(cfg Config) (*Resolved, error) {
 		return nil, err
 	}
 	r.fitSockets(&cfg)
-	if err := errors.Join(r.checkTimes(), r.checkSizes(), r.checkThreads(), r.checkResolver(), r.selectInjectors()); err != nil {
+	if err := errors.Join(r.checkTimes(), r.checkSizes(), r.checkThreads(), r.checkResolver(), r.checkTLS(), r.selectInjectors()); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -189,6 +189,22 @@ func (r *Resolved) checkSizes() error {
 func (r *Resolved) checkResolver() error {
 	if r.Resolver == "driver" && (r.ResolverName == "" || r.ResolverInterface == "") {
 		return fmt.Errorf("gossip needs both %s and %s", describe("ResolverName"), describe("ResolverInterface"))
+	}
+	return nil
+}
+
+// Secure reports whether the driver has TLS credentials.
+func (r *Resolved) Secure() bool { return r.TLS != nil || r.TLSCA != "" }
+
+// checkTLS refuses half a configuration, which would leave a driver unprotected that was meant to be secure.
+func (r *Resolved) checkTLS() error {
+	files := []string{r.TLSCA, r.TLSCert, r.TLSKey}
+	someFiles := slices.ContainsFunc(files, func(path string) bool { return path != "" })
+	switch {
+	case r.TLS != nil && someFiles:
+		return errors.New("credentials come from Config.TLS or from files, but both are set")
+	case r.TLS == nil && slices.Contains(files, "") && (someFiles || len(r.TLSAllow) > 0 || r.TLSAllowFile != ""):
+		return fmt.Errorf("encryption needs all of %s, %s and %s", describe("TLSCA"), describe("TLSCert"), describe("TLSKey"))
 	}
 	return nil
 }

@@ -126,7 +126,7 @@ func TestAffinities(t *testing.T) {
 }
 
 func TestTableIsConsistent(t *testing.T) {
-	covered := map[string]bool{"Logger": true, "LookupHost": true}
+	covered := map[string]bool{"Logger": true, "LookupHost": true, "TLS": true}
 	names := map[string]bool{}
 	unique := func(name string) {
 		if names[name] {

@@ -124,5 +124,5 @@ var Parameters = []Parameter{
 	{"media-rcv-ts-offset", sub, udp, "", timestamp, "Write the time at which the kernel received the message, in the same way"},
 	{"response-correlation-id", pub, ipcToo, "", number{units.Range{Min: -1, Max: math.MaxInt64}, "prototype"}, "On a request publication, the registration id of the response subscription. On a response publication, the correlation id of the request's image; prototype only holds the socket open"},
 	{"response-endpoint", both, udp, "", address, "A hint for applications; drivers ignore it"},
-	{"ats", both, udp, "false", boolean, "Upstream's commercial encryption. This driver has none, and refuses true"},
+	{"ats", both, udp, "whether the driver has TLS credentials", boolean, "Encrypt the channel; true needs credentials, and both ends must agree"},
 }

@@ -76,6 +76,9 @@ func (l *Loader) Set(source, name, value string) error {
 	if !s.IsPath() {
 		value = unquote(value)
 	}
+	if strings.Contains(value, "PRIVATE KEY") { // any later message would quote it
+		return fmt.Errorf("%s: %s holds a private key, but keys are read only from files: give the file's path", source, name)
+	}
 	if group, ignored := l.ignored[variable]; ignored {
 		if value != "" && !group.ForClients {
 			fmt.Fprintf(l.Notes, "# %s has no effect: %s\n", name, group.Reason)

@@ -4,6 +4,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/aeron/aeron/driver/internal/home"
 	"github.com/aeron/aeron/driver/internal/network/inject"
 	"github.com/aeron/aeron/driver/internal/network/names"
+	"github.com/aeron/aeron/driver/internal/network/secure"
 	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/driver/internal/receive/receiver"
 	"github.com/aeron/aeron/driver/internal/send/sender"
@@ -26,6 +28,7 @@ import (
 	"github.com/aeron/aeron/internal/lossreport"
 	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/shm"
+	"github.com/aeron/aeron/internal/trust"
 	"github.com/aeron/aeron/internal/units"
 )
 
@@ -37,6 +40,13 @@ type World struct {
 	// Inline makes a driver in invoker mode deterministic: slow work is done within
 	// DoWork, and there are no bells or links, so the conductor polls for every client.
 	Inline bool
+
+	// For simulations of secure channels: a stand-in for crypto/rand, and secure.Config.GenerationBits.
+	Entropy        io.Reader
+	GenerationBits uint
+
+	// Tap, if not nil, wraps the network that channels use, and so sees their frames as plain text.
+	Tap func(udp.Network) udp.Network
 }
 
 // RealWorld returns the system's clock and network, and a fresh seed.
@@ -49,6 +59,7 @@ type Engine struct {
 	dir       *home.Dir
 	cnc       *cnc.Owned
 	conductor *conductor.Conductor
+	secure    *secure.Network // nil without credentials
 	threads   []*thread
 	running   sync.WaitGroup
 	undo      []func() error // run in reverse order when the driver stops
@@ -65,12 +76,16 @@ type Engine struct {
 
 // Start starts a driver in the directory at path.
 func Start(ctx context.Context, path string, s *settings.Resolved, w World) (*Engine, error) {
+	credentials, err := loadCredentials(s, w.Clock)
+	if err != nil {
+		return nil, err
+	}
 	dir, err := home.Claim(ctx, path, s)
 	if err != nil {
 		return nil, err
 	}
 	e := &Engine{settings: s, world: w, dir: dir, started: make(chan struct{}), done: make(chan struct{})}
-	if err := e.build(ctx); err != nil {
+	if err := e.build(ctx, credentials); err != nil {
 		return nil, errors.Join(err, e.dismantle(), dir.Release(true))
 	}
 	e.cnc.Ready(w.Clock.Now().WallMs)
@@ -80,7 +95,7 @@ func Start(ctx context.Context, path string, s *settings.Resolved, w World) (*En
 
 func (e *Engine) onStop(f func() error) { e.undo = append(e.undo, f) }
 
-func (e *Engine) build(ctx context.Context) error {
+func (e *Engine) build(ctx context.Context, credentials trust.Source) error {
 	s, w := e.settings, e.world
 	loss, err := e.makeFiles()
 	if err != nil {
@@ -95,7 +110,16 @@ func (e *Engine) build(ctx context.Context) error {
 		return err
 	}
 	errs := &errorLog{clock: w.Clock, cnc: e.cnc, settings: s}
-	resolver, err := names.New(ctx, names.Config{Settings: s, Clock: w.Clock, Counters: e.cnc.Allocator, System: e.cnc.System, Error: errs.report})
+	network, err := e.makeNetwork(credentials, errs.report)
+	if err != nil {
+		return err
+	}
+	if w.Tap != nil {
+		network = w.Tap(network)
+	}
+	resolver, err := names.New(ctx, names.Config{
+		Settings: s, Clock: w.Clock, Counters: e.cnc.Allocator, System: e.cnc.System, Error: errs.report, Secure: e.secure,
+	})
 	if err != nil {
 		return err
 	}
@@ -120,7 +144,7 @@ func (e *Engine) build(ctx context.Context) error {
 	e.conductor, err = conductor.New(conductor.Config{
 		Now: w.Clock.Now(), Settings: s, Dir: e.dir, CnC: e.cnc, Workers: workers, Ringer: ringer,
 		Rand: rand.New(rand.NewPCG(w.Seed, 1)), Report: errs.report,
-		Poller: threadOf[bell.Conductor].poller, Bell: bells[bell.Conductor], Network: inject.Wrap(w.Network, s),
+		Poller: threadOf[bell.Conductor].poller, Bell: bells[bell.Conductor], Network: inject.Wrap(network, s),
 		Lookup: resolver.Lookup, Loss: loss, ToSender: snd.Do, ToReceiver: rcv.Do,
 		Terminate: func() { go func() { <-e.started; e.Close() }() },
 	})
@@ -265,6 +289,9 @@ func (e *Engine) shutdown(ctx context.Context, onProgress func()) error {
 func (e *Engine) Abort() error {
 	return e.stop(func() error {
 		e.aborted = true
+		if e.secure != nil {
+			e.secure.Abandon()
+		}
 		return errors.Join(e.dismantle(), e.dir.Abandon())
 	})
 }

@@ -71,6 +71,22 @@ func (e *endpoint) checkBuffers(user string, c *params.Channel) error {
 	return nil
 }
 
+// checkSecurity refuses a channel that would share the endpoint although only one of them is encrypted.
+func (e *endpoint) checkSecurity(user string, c *params.Channel) error {
+	if own := e.route.params; c.Secure != own.Secure {
+		return conflict(user, "ats="+strconv.FormatBool(c.Secure), own, c)
+	}
+	return nil
+}
+
+// checkDestination refuses a destination whose ats differs from the endpoint's. One without ats follows the endpoint.
+func (e *endpoint) checkDestination(user string, c *params.Channel) error {
+	if !c.HasSecure {
+		return nil
+	}
+	return e.checkSecurity(user, c)
+}
+
 // checkTagged checks a channel that has the endpoint's tag. Where the endpoint
 // asked for port 0, the channel may give the port that was bound.
 func (e *endpoint) checkTagged(r *route) error {

@@ -125,6 +125,9 @@ func (r *Registry) startImage(e *receiveEndpoint, w receiver.ImageWanted, sub *s
 		config.Congestion.RTT = group.Add(stream.NamedSpec(counters.TypePerImage, "rcv-cc-cubic-rtt", owner))
 		config.Congestion.Window = group.Add(stream.NamedSpec(counters.TypePerImage, "rcv-cc-cubic-wnd", owner))
 	}
+	if w.Peer != nil {
+		group.AddAt(counters.PeerSpec(p.RegistrationID, owner, w.Peer.Name), 1)
+	}
 	if err := group.Check(); err != nil {
 		return err
 	}

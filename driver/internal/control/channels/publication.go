@@ -64,6 +64,7 @@ func (e *sendEndpoint) addPublication(t *task.Task, q *streams.Request, way *rou
 		}
 		return nil
 	}
+	showPeers := e.peerCounter(p)
 	config, err := e.senderConfig(p)
 	if err != nil {
 		return err
@@ -73,10 +74,23 @@ func (e *sendEndpoint) addPublication(t *task.Task, q *streams.Request, way *rou
 	e.users++
 	e.publications.Add(p)
 	p.Flow.Join(p.SenderPosition.ID(), p.Start)
-	r.cfg.ToSender(sender.AddPublication{Endpoint: e.id, Config: config})
+	r.cfg.ToSender(sender.AddPublication{Endpoint: e.id, Config: config, ShowPeers: showPeers})
 	r.announceIfResponse(p)
 	p.Offer()
 	return nil
+}
+
+// peerCounter allocates the counter that names the receivers of a secure publication, and returns
+// the function that updates it.
+func (e *sendEndpoint) peerCounter(p *streams.Publication) func(names []string) {
+	if !e.route.params.Secure {
+		return nil
+	}
+	c, table := p.Counters.Add(counters.PeerSpec(p.ID, p.OwnerID)), e.registry.cfg.Counters
+	return func(names []string) {
+		table.SetLabel(c, counters.PeerLabel(names))
+		c.Set(int64(len(names)))
+	}
 }
 
 // senderConfig allocates the sender's counters for p, and describes p to the sender.

@@ -39,6 +39,9 @@ func (r *Registry) AddReceiveDestination(a *params.Subscription) SubscriptionSte
 			}
 			return err
 		}
+		if err := e.checkDestination("subscription", &a.Channel); err != nil {
+			return err
+		}
 		way, err := r.awaitRoute(t, &lookup, &a.Channel)
 		if err != nil {
 			return err

@@ -65,7 +65,7 @@ func (r *Registry) awaitReceiveSocket(t *task.Task, pending *pendingSocket, a *p
 	return r.sockets.await(t, pending, &r.receivePorts, udp.Options{
 		Bind:      cmp.Or(way.endpoint, netip.AddrPortFrom(way.local.Addr(), 0)),
 		Interface: way.iface, TTL: way.params.TTL, HostOnly: way.params.HostOnly,
-		SendBuffer: a.SndBuf, ReceiveBuffer: a.RcvBuf, Timestamps: a.MediaStamp.On(),
+		SendBuffer: a.SndBuf, ReceiveBuffer: a.RcvBuf, Timestamps: a.MediaStamp.On(), Plain: !a.Secure,
 	}, way.params.Text)
 }
 

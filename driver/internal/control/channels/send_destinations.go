@@ -7,6 +7,7 @@ import (
 	"github.com/aeron/aeron/driver/internal/control/params"
 	"github.com/aeron/aeron/driver/internal/control/streams"
 	"github.com/aeron/aeron/driver/internal/control/task"
+	"github.com/aeron/aeron/driver/internal/network/secure"
 	"github.com/aeron/aeron/driver/internal/send/sender"
 	"github.com/aeron/aeron/internal/command"
 )
@@ -41,6 +42,9 @@ func (r *Registry) onManualSender(change func(*task.Task, *sendEndpoint) error) 
 func (r *Registry) AddSendDestination(id int64, c *params.Channel) PublicationStep {
 	var lookup pendingRoute
 	return r.onManualSender(func(t *task.Task, e *sendEndpoint) error {
+		if err := e.checkDestination("publication", c); err != nil {
+			return err
+		}
 		way, err := r.awaitRoute(t, &lookup, c)
 		if err != nil && command.CodeOf(err) == command.CodeUnknownHost {
 			// A member of a cluster may have no address until it starts. Its name is
@@ -49,6 +53,8 @@ func (r *Registry) AddSendDestination(id int64, c *params.Channel) PublicationSt
 			way = &route{params: c}
 		} else if err != nil {
 			return err
+		} else if way.multicast() && e.route.params.Secure {
+			return fmt.Errorf("%w: channel=%s", secure.ErrGroupDestination, c.Text)
 		} else if own := e.socket.LocalAddr().Addr(); own.Is4() != way.endpoint.Addr().Is4() {
 			return fmt.Errorf("a socket bound to %s cannot send to %s; give the publication a control address of that family: channel=%s",
 				own, way.endpoint, c.Text)

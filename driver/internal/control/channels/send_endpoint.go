@@ -57,7 +57,7 @@ func (e *sendEndpoint) checkShareable(a *params.Publication) error {
 	if e.route.multicast() && !a.Endpoint.IsZero() && a.HostOnly != own.HostOnly {
 		return conflict("publication", "ttl", own, &a.Channel)
 	}
-	return cmp.Or(a.CheckSendBuffer(own.SndBuf), e.checkBuffers("publication", &a.Channel))
+	return cmp.Or(e.checkSecurity("publication", &a.Channel), a.CheckSendBuffer(own.SndBuf), e.checkBuffers("publication", &a.Channel))
 }
 
 func (r *Registry) openSendEndpoint(t *task.Task, pending *pendingSocket, q *streams.Request, way *route) (*sendEndpoint, error) {
@@ -69,6 +69,7 @@ func (r *Registry) openSendEndpoint(t *task.Task, pending *pendingSocket, q *str
 		return nil, err
 	}
 	options := udp.Options{Bind: way.local, Interface: way.iface, TTL: a.TTL, HostOnly: a.HostOnly, SendBuffer: a.SndBuf, ReceiveBuffer: a.RcvBuf}
+	options.Plain = !a.Secure
 	ports := new(portRange) // the driver's range is for control addresses only
 	if way.multicast() {
 		options.Bind = udp.ControlGroup(way.endpoint)

@@ -100,7 +100,7 @@ func (e *receiveEndpoint) checkShareable(sub *streams.Subscription) error {
 			}
 		}
 	}
-	return cmp.Or(e.checkBuffers(user, &a.Channel), a.CheckReceiveBuffer(own.RcvBuf))
+	return cmp.Or(e.checkSecurity(user, &a.Channel), e.checkBuffers(user, &a.Channel), a.CheckReceiveBuffer(own.RcvBuf))
 }
 
 func (e *receiveEndpoint) interest(f streams.Filter) receiver.Interest {

@@ -42,6 +42,8 @@ type Channel struct {
 	RcvBuf, SndBuf       int  // what to ask of a new socket; 0 means the system's default
 	HasRcvBuf, HasSndBuf bool // whether the URI gave them
 
+	Secure, HasSecure bool // whether the channel is encrypted, and whether the URI says so with ats
+
 	SendStamp, ReceiveStamp, MediaStamp wire.Stamp
 
 	settings *settings.Resolved
@@ -88,9 +90,10 @@ func (c *Channel) parseUDP(r *reader) {
 		r.fail(command.CodeInvalidChannel, "explicit control expected with dynamic control mode")
 	case c.Endpoint.IsZero() && c.Control.IsZero() && c.Tags.Channel == uri.NoTag && c.Mode == ModeNone:
 		r.fail(command.CodeInvalidChannel, "URIs for UDP must specify endpoint, control, tags, or control-mode=manual/response")
-	case r.flag("ats", false):
-		r.fail(command.CodeInvalidChannel, "ats=true asks for encryption, which this driver does not have")
+	case r.flag("ats", false) && !c.settings.Secure():
+		r.fail(command.CodeInvalidChannel, "ats=true asks for encryption, but this driver has no TLS credentials")
 	}
+	c.Secure, c.HasSecure = r.flag("ats", c.settings.Secure()), r.uri.Get("ats") != ""
 	ttl, hasTTL := number(r, "ttl", c.settings.MulticastTTL)
 	c.TTL, c.HostOnly = ttl, hasTTL && ttl == 0
 	rcvBuf, _ := number(r, "so-rcvbuf", 0)

@@ -9,6 +9,7 @@ import (
 	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/units"
 	"github.com/aeron/aeron/internal/uri"
+	"github.com/aeron/aeron/internal/wire"
 )
 
 // The values of Publication.ResponseID that are not ids.
@@ -141,6 +142,8 @@ func (p *Publication) fitTerm() error {
 	switch {
 	case p.TermOffset > p.TermLength:
 		return p.errorf(command.CodeGeneric, "term-offset=%d exceeds term-length=%d", p.TermOffset, p.TermLength)
+	case p.Secure && p.MTU > wire.MaxSecureDatagram:
+		return p.errorf(command.CodeGeneric, "mtu=%d leaves no room for encryption; the most is %d", p.MTU, wire.MaxSecureDatagram)
 	case p.pubWnd != 0 && p.pubWnd < p.MTU:
 		return p.errorf(command.CodeGeneric, "pub-wnd=%d cannot be less than the mtu=%d", p.pubWnd, p.MTU)
 	case p.pubWnd > half:

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/netip"
 	"slices"
 	"sync"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/uri"
-	"github.com/aeron/aeron/internal/wire"
 )
 
 var errGossipFull = fmt.Errorf("gossip has more than %d drivers; the rest are ignored", maxKnown)
@@ -24,7 +22,7 @@ type lookupFunc func(ctx context.Context, key string, a uri.Address) (netip.Addr
 type gossip struct {
 	cfg     Config
 	resolve lookupFunc
-	conn    *net.UDPConn
+	conn    conn
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
@@ -62,7 +60,7 @@ func startGossip(ctx context.Context, cfg Config, resolve lookupFunc) (*gossip, 
 		return nil, errors.Join(err, g.conn.Close())
 	}
 	ctx, g.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	g.running.Go(g.receive)
+	g.conn.Start(g.receive)
 	g.every(ctx, s.ResolverSelfInterval, g.announce)
 	g.every(ctx, s.ResolverNeighborInterval, g.passOn)
 	for i := range g.seeds {
@@ -81,15 +79,14 @@ func (g *gossip) bind(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	network := "udp6"
-	if local.Addr().Is4() {
-		network = "udp4"
+	if g.cfg.Secure != nil {
+		g.conn, err = g.cfg.Secure.Listen(local)
+	} else {
+		g.conn, err = listenPlain(local)
 	}
-	if g.conn, err = net.ListenUDP(network, net.UDPAddrFromAddrPort(local)); err != nil {
-		return err
+	if err == nil {
+		g.directory = newDirectory(s.ResolverName, g.conn.LocalAddr(), s.ResolverNeighborTimeout)
 	}
-	bound, err := netip.ParseAddrPort(g.conn.LocalAddr().String())
-	g.directory = newDirectory(s.ResolverName, bound, s.ResolverNeighborTimeout)
 	return err
 }
 
@@ -113,7 +110,7 @@ func (g *gossip) allocateCounters() (err error) {
 
 func (g *gossip) stop() {
 	g.cancel()
-	_ = g.conn.Close() // only to end receive
+	_ = g.conn.Close() // nothing is left to send
 	g.running.Wait()
 }
 
@@ -155,29 +152,20 @@ func (g *gossip) lookup(name string) (addr netip.Addr, ok bool) {
 	return addr, ok
 }
 
-func (g *gossip) receive() {
-	buf := make([]byte, wire.MaxDatagram)
-	for {
-		n, from, err := g.conn.ReadFromUDPAddrPort(buf)
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			continue // Windows reports here that an earlier datagram reached nobody
+func (g *gossip) receive(data []byte, from netip.AddrPort) {
+	entries, ok := decode(data)
+	if !ok {
+		g.cfg.System[counters.InvalidPackets].Add(1)
+		return
+	}
+	g.update(func(d *directory) {
+		now := g.cfg.Clock.Now().Mono
+		for _, e := range entries {
+			ok = d.learn(now, e, from.Addr().Unmap()) && ok
 		}
-		entries, ok := decode(buf[:n])
-		if !ok {
-			g.cfg.System[counters.InvalidPackets].Add(1)
-			continue
-		}
-		g.update(func(d *directory) {
-			now := g.cfg.Clock.Now().Mono
-			for _, e := range entries {
-				ok = d.learn(now, e, from.Addr().Unmap()) && ok
-			}
-		})
-		if !ok {
-			g.cfg.Error(errGossipFull)
-		}
+	})
+	if !ok {
+		g.cfg.Error(errGossipFull)
 	}
 }
 
@@ -233,9 +221,9 @@ func (g *gossip) findSeed(ctx context.Context, s *seed) {
 func (g *gossip) send(entries []entry, to ...netip.AddrPort) {
 	for _, frame := range encode(entries, g.cfg.Settings.MTU) {
 		for _, addr := range to {
-			if _, err := g.conn.WriteToUDPAddrPort(frame, addr); err != nil && !errors.Is(err, net.ErrClosed) {
+			g.conn.Send(frame, addr, func(err error) {
 				g.cfg.Error(fmt.Errorf("gossip: Failed to send resolution frames to neighbor %s: %w", addr, err))
-			}
+			})
 		}
 	}
 }

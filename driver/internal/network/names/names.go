@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/aeron/aeron/driver/internal/network/secure"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/counters"
@@ -25,7 +26,8 @@ type Config struct {
 	Clock    clock.Clock
 	Counters *counters.Allocator // only New allocates from it
 	System   *counters.System
-	Error    func(error) // records a fault of gossip; it is called from any goroutine
+	Error    func(error)     // records a fault of gossip; it is called from any goroutine
+	Secure   *secure.Network // carries gossip, unless it is nil
 }
 
 // Resolver looks names up. Any goroutine may use it, and one slow lookup does

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
 )
 
@@ -22,12 +23,35 @@ const (
 	maxSessions = 16384 // of one socket
 )
 
+// A socket sends at most maxReplies cookies and discovery knocks in each replyPeriod. Anyone can
+// cause those, and each costs the agent a system call.
+const (
+	maxReplies  = 200
+	replyPeriod = 10 * time.Millisecond
+)
+
+// mayReply reports whether the socket may spend time on a stranger's datagram.
+func (s *socket) mayReply() bool {
+	table := &s.handshakes
+	if s.now() >= table.refillAt {
+		table.refillAt, table.replies = s.now().Add(replyPeriod), 0
+	}
+	if table.replies++; table.replies > maxReplies {
+		s.network.count(counters.HandshakesShed)
+		return false
+	}
+	return true
+}
+
 // handshakes is one socket's handshakes in progress.
 type handshakes struct {
 	all      []*handshake // oldest first
 	byID     map[uint64]*handshake
 	dialed   map[target]*handshake // those of which this end is the client, by target.key
 	bySource map[netip.Prefix]int  // counts those that a peer has brought about
+
+	replies  int // since the last refill
+	refillAt clock.Mono
 }
 
 func newHandshakes() handshakes {

@@ -160,7 +160,7 @@ func (s *socket) openGroup(e wire.Envelope, d *udp.Datagram) *session {
 // an owner id, so the socket starts a handshake only when a cookie comes back.
 func (s *socket) discover(owner uint64) {
 	t, slot := target{owner: owner}, &s.discoveries[owner>>epochBits%uint64(len(s.discoveries))]
-	if owner == 0 || s.handshakes.dialed[t] != nil || slot.owner == owner && s.now() < slot.knockAt {
+	if owner == 0 || s.handshakes.dialed[t] != nil || slot.owner == owner && s.now() < slot.knockAt || !s.mayReply() {
 		return
 	}
 	*slot = discovery{owner, s.now().Add(discoveryInterval)}

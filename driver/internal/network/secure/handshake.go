@@ -128,7 +128,7 @@ func (s *socket) onKnock(e wire.Envelope, d *udp.Datagram) {
 	k, ok := parseKnock(d.Data)
 	if !ok || isClient(e.ID) {
 		s.network.count(counters.DroppedForged)
-	} else if !s.multicast() || k.owner == s.owner {
+	} else if (!s.multicast() || k.owner == s.owner) && s.mayReply() {
 		k.cookie = s.signer.cookie(e.ID, d.From, s.now())
 		s.space = k.append(s.space[:0], wire.KindCookie, e.ID^1)
 		s.post(d.From, s.space)
@@ -179,7 +179,7 @@ func (s *socket) accept(e wire.Envelope, d *udp.Datagram) *handshake {
 	c, _, ok := parseHello(d.Data)
 	if !ok || !s.signer.accepts(c, e.ID, d.From, s.now()) {
 		if !s.multicast() { // in a group, it may be for another member
-			s.network.count(counters.DroppedForged)
+			s.network.count(counters.DroppedUnknownKey) // an honest peer's cookie may date from before a restart
 		}
 		return nil
 	}

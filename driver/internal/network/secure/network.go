@@ -24,8 +24,14 @@ import (
 	"github.com/aeron/aeron/internal/trust"
 )
 
-// refreshInterval is how often the credentials are read again, while they are in use.
-const refreshInterval = time.Second
+const (
+	// refreshInterval is how often the credentials are read again, while they are in use.
+	refreshInterval = time.Second
+
+	// With more jobs than this, the worker rests for as long as it works. So a flood of handshakes
+	// takes at most about half of one processor, however costly the driver's key.
+	floodBacklog = 16
+)
 
 // Config is what a secure network needs.
 type Config struct {
@@ -67,7 +73,7 @@ func New(c Config) (*Network, error) {
 		return nil, err
 	}
 	n := &Network{config: c, generationBits: cmp.Or(c.GenerationBits, defaultGenerationBits), duties: map[*agent.Poller]*Duty{}}
-	n.credentials.Store(first)
+	n.adopt(first)
 	return n, nil
 }
 
@@ -115,7 +121,10 @@ func (n *Network) work() {
 			return
 		}
 		for _, job := range jobs {
-			job()
+			start := time.Now()
+			if job(); len(jobs) > floodBacklog {
+				time.Sleep(time.Since(start))
+			}
 		}
 	}
 }
@@ -140,7 +149,8 @@ func (n *Network) reload() {
 	fresh, err := n.config.Credentials()
 	if err == nil {
 		n.lastFailure = ""
-		if n.credentials.Swap(fresh) != fresh {
+		if n.credentials.Load() != fresh {
+			n.adopt(fresh)
 			n.count(counters.CredentialReloads)
 		}
 		return
@@ -150,6 +160,11 @@ func (n *Network) reload() {
 		n.config.Report(fmt.Errorf("WARN the old TLS credentials stay in use: %w", err))
 	}
 	n.lastFailure = err.Error()
+}
+
+func (n *Network) adopt(c *trust.Credentials) {
+	n.credentials.Store(c)
+	n.config.Counters[counters.CertificateExpiry].Set(c.Certificate.Leaf.NotAfter.Unix())
 }
 
 func (n *Network) count(id counters.SecurityID) { n.config.Counters[id].Add(1) }

@@ -7,7 +7,8 @@ import (
 	"github.com/aeron/aeron/internal/wire"
 )
 
-var errGroupDestination = errors.New("a secure channel cannot have a multicast destination: use a multicast channel, or ats=false")
+// ErrGroupDestination refuses to send to a multicast group from a unicast socket, which could not hear its members.
+var ErrGroupDestination = errors.New("a secure channel cannot have a multicast destination: use a multicast channel, or ats=false")
 
 // sealedBatch is datagrams that lie end to end. Each grows by the same amount, so equal ones stay
 // equal, and the kernel can take them as one buffer.
@@ -58,7 +59,7 @@ func (s *socket) Send(to netip.AddrPort, datagrams [][]byte) (int, error) {
 
 func (s *socket) sendLater(to netip.AddrPort, datagrams [][]byte) (int, error) {
 	if to.Addr().IsMulticast() {
-		return 0, errGroupDestination
+		return 0, ErrGroupDestination
 	}
 	h := s.dial(to, 0)
 	if h == nil {

@@ -205,7 +205,12 @@ func (s *socket) redial(c *session) {
 
 func (s *socket) maintainSession(c *session) {
 	now, credentials := s.now(), s.network.credentials.Load()
-	if now >= c.endAt || now.Sub(c.heardAt) > idleTimeout {
+	if now >= c.endAt {
+		s.drop(c)
+		return
+	}
+	if now.Sub(c.heardAt) > idleTimeout {
+		s.tell(c, message{typ: messageClose}) // a peer that was only paused then redials at once
 		s.drop(c)
 		return
 	}

@@ -258,7 +258,7 @@ func TestAnIdleSocketForgetsItsPeersAndSleeps(t *testing.T) {
 	r := newRig(t)
 	a, b := r.pair()
 	r.run(idleTimeout + time.Second)
-	expect(t, "datagrams sent", len(r.capture), 0)
+	expect(t, "datagrams sent, one close each at most", len(r.capture) <= 2, true)
 	expect(t, "sessions", a.count(counters.SecureSessions)+b.count(counters.SecureSessions), 0)
 	expect(t, "the next timer", r.Rest(r.clock.Now()), clock.Never)
 }
@@ -370,6 +370,17 @@ func TestAFloodOfHandshakesIsBoundedAndStarvesNobody(t *testing.T) {
 	expect(t, "errors logged", len(b.reports), 0)
 	r.run(handshakeTimeout + time.Second)
 	expect(t, "handshakes left", len(b.socket.handshakes.all), 0)
+}
+
+func TestAFloodOfKnocksIsAnsweredAtABoundedRate(t *testing.T) {
+	r := newRig(t)
+	b, flooder := r.node(2), r.raw(9)
+	for id := range uint64(5 * maxReplies) {
+		sendRaw(flooder, b.addr, knock{}.append(nil, wire.KindKnock, 2*id+1))
+	}
+	r.run(replyPeriod / 2)
+	expect(t, "cookies", len(r.captured(wire.KindCookie)), maxReplies)
+	expect(t, "handshakes held", len(b.socket.handshakes.all), 0)
 }
 
 // loop is a socket that receives what was last sent on another.

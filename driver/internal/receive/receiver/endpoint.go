@@ -136,7 +136,7 @@ func (e *endpoint) onSetup(setup wire.Setup, t *transport, d *udp.Datagram) {
 		return
 	}
 	t.checkTTL(setup)
-	event := ImageWanted{Endpoint: e.config.ID, Transport: t.id, Setup: setup, Source: d.From, Multicast: t.group.IsValid()}
+	event := ImageWanted{Endpoint: e.config.ID, Transport: t.id, Setup: setup, Source: d.From, Multicast: t.group.IsValid(), Peer: d.Peer}
 	e.pending[setup.Stream] = event
 	r.wanted++
 	r.config.Emit(event)

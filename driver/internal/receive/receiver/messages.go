@@ -121,6 +121,7 @@ type ImageWanted struct {
 	Setup               wire.Setup
 	Source              netip.AddrPort
 	Multicast           bool
+	Peer                *udp.Peer // nil unless the channel is secure
 }
 
 // ImageEnded says that the receiver no longer uses an image's log and counters. Its subscribers have

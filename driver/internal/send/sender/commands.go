@@ -15,6 +15,7 @@ func (c OpenEndpoint) apply(s *Sender) {
 		sender: s, id: c.ID, mode: c.Mode, count: c.Destinations, publications: map[wire.Stream]*publication{},
 		port: udp.Port{Socket: c.Socket, ShortSends: s.config.System[counters.ShortSends], Report: s.config.Error},
 	}
+	e.secure = udp.SecureOf(c.Socket)
 	if c.Mode == Fixed {
 		e.destinations = []destination{{addr: c.Remote, heardAt: s.now}}
 	}
@@ -77,7 +78,7 @@ func (c AddPublication) apply(s *Sender) {
 	if e == nil {
 		return
 	}
-	p := &publication{id: c.ID, route: route{endpoint: e, stream: c.Stream}}
+	p := &publication{id: c.ID, route: route{endpoint: e, stream: c.Stream, peers: peerNames{show: c.ShowPeers}}}
 	pace := s.pacer.NewStream(func() { s.resume(p) })
 	p.Publication, p.alarm.Item = netpub.New(c.Config, &s.env, &p.route, pace, s.now), p
 	s.publications[c.ID], e.publications[c.Stream] = p, p

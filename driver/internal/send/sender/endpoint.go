@@ -13,10 +13,11 @@ import (
 
 // endpoint is a socket, the publications that share it, and where they go.
 type endpoint struct {
-	sender       *Sender
-	id           int64
-	mode         Mode
-	port         udp.Port
+	sender *Sender
+	id     int64
+	mode   Mode
+	port   udp.Port
+	security
 	publications map[wire.Stream]*publication
 
 	destinations []destination
@@ -43,6 +44,7 @@ func (e *endpoint) OnReady(now clock.Now) int {
 func (e *endpoint) onDatagram(d udp.Datagram) bool {
 	t, ok := wire.TypeOf(d.Data)
 	if !ok {
+		e.onForeign(d)
 		return false
 	}
 	switch t {
@@ -85,6 +87,7 @@ func (e *endpoint) onStatus(d udp.Datagram) bool {
 	if e.mode == Response && status.WantsSetup {
 		p.requester = d.From
 	}
+	p.peers.heard(d.Peer, s.now)
 	answered, stalled := p.Answered(), p.Stalled()
 	p.OnStatus(status, d.From, s.now)
 	if e.mode == Response && !answered && p.Answered() {
@@ -136,7 +139,8 @@ type route struct {
 	endpoint        *endpoint
 	stream          wire.Stream
 	requester       netip.AddrPort // the only destination of a response publication
-	responseSetupAt clock.Mono     // when a response setup may next be passed on
+	peers           peerNames
+	responseSetupAt clock.Mono // when a response setup may next be passed on
 }
 
 // HasDestination implements netpub.Path.
@@ -171,6 +175,10 @@ func (r *route) Post(frame []byte, now clock.Mono) {
 // Send implements netpub.Path. Data counts as sent once it has gone to any destination. The
 // others ask for it with NAKs, so a destination that fails does not block the rest.
 func (r *route) Send(datagrams [][]byte, now clock.Mono) int {
+	if e := r.endpoint; e.secure != nil && len(e.destinations) > 1 {
+		e.secure.Fanout(datagrams)
+		defer e.secure.Fanout(nil)
+	}
 	most, total := -1, 0
 	for to := range r.addresses {
 		sent, done := r.endpoint.port.Transmit(to, datagrams, now)

@@ -57,6 +57,10 @@ type Redirect struct {
 type AddPublication struct {
 	Endpoint int64
 	netpub.Config
+
+	// ShowPeers is given the names of a secure publication's receivers when they change, on the
+	// sender's goroutine.
+	ShowPeers func(names []string)
 }
 
 // Drain says that the publication's last publisher has gone. Drained and Done follow.

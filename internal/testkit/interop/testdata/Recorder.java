@@ -19,7 +19,7 @@ public final class Recorder {
 
     public static void main(String[] args) throws InterruptedException {
         Thread.setDefaultUncaughtExceptionHandler((thread, e) -> fail(e));
-        Archive.launch(new Archive.Context()
+        Archive server = Archive.launch(new Archive.Context()
             .archiveDir(new File(args[0]))
             .controlChannel(CONTROL)
             .replicationChannel(ANY_PORT)
@@ -28,13 +28,15 @@ public final class Recorder {
             .threadingMode(ArchiveThreadingMode.SHARED)
             .errorHandler(Recorder::fail));
         AeronArchive archive = AeronArchive.connect(new AeronArchive.Context()
+            // A second argument is the directory of another driver, for the Archive's client.
+            .aeronDirectoryName(args.length > 1 ? args[1] : server.context().aeronDirectoryName())
             .controlRequestChannel(CONTROL)
             .controlResponseChannel(ANY_PORT)
             .messageTimeoutNs(PATIENCE));
         for (Scanner in = new Scanner(System.in); in.hasNext(); ) {
             System.out.println(switch (in.next()) {
                 case "record" -> archive.startRecording(in.next(), in.nextInt(), SourceLocation.valueOf(in.next()));
-                case "await" -> await(archive, in.nextInt(), in.nextLong());
+                case "await" -> await(server, in.nextInt(), in.nextLong());
                 default -> {
                     String channel = in.next();
                     int stream = in.nextInt();
@@ -45,10 +47,10 @@ public final class Recorder {
         Runtime.getRuntime().halt(0);
     }
 
-    static long await(AeronArchive archive, int session, long position) throws InterruptedException {
+    static long await(Archive archive, int session, long position) throws InterruptedException {
         CountersReader counters = archive.context().aeron().countersReader();
         for (; ; Thread.sleep(1)) {
-            int id = RecordingPos.findCounterIdBySession(counters, session, archive.archiveId());
+            int id = RecordingPos.findCounterIdBySession(counters, session, archive.context().archiveId());
             if (id >= 0 && counters.getCounterValue(id) >= position) {
                 return RecordingPos.getRecordingId(counters, id);
             }

@@ -175,6 +175,13 @@ var sections = []Section{
 		row("CubicCongestionControl.initialRtt", "CubicInitialRTT", period, "100us", "Round trip that cubic assumes until then"),
 		row("CubicCongestionControl.tcpMode", "CubicTCPMode", yesNo, "false", "Let cubic grow at least as fast as TCP would"),
 	}},
+	{"Encryption", []Setting{
+		row("tls.ca", "TLSCA", path{}, "", "PEM file of the CAs that sign the peers' certificates; with the next two, it encrypts all UDP"),
+		row("tls.cert", "TLSCert", path{}, "", "PEM file of this driver's certificate; all these files are read again when they change"),
+		row("tls.key", "TLSKey", path{}, "", "PEM file of this driver's private key"),
+		row("tls.allow", "TLSAllow", list{}, "", "The names that peers may have; by default any that a CA has signed"),
+		row("tls.allow.file", "TLSAllowFile", path{}, "", "A file of more such names, one on each line"),
+	}},
 	{"Names", []Setting{
 		row("driver.reresolution.check.interval", "ReResolutionInterval", duration, "1s", "Period of the check for silent peers, whose names are looked up again; 0 is never"),
 		row("name.resolver.threshold", "ResolverThreshold", duration, "5s", "Slower lookups are counted").alias("driver.name.resolver.threshold"),

@@ -54,6 +54,9 @@ func (t *transport) OnReady(now clock.Now) int {
 func (t *transport) onDatagram(d *udp.Datagram, last **image) bool {
 	kind, ok := wire.TypeOf(d.Data)
 	if !ok {
+		if answer := wire.AnswerKnock(d.Data); answer != nil {
+			t.Reply(d.From, answer, t.endpoint.receiver.now.Mono)
+		}
 		return false
 	}
 	e := t.endpoint

@@ -88,6 +88,9 @@ func play(t *testing.T, seed uint64) (digest uint32) {
 	}
 	s.world = newWorld(t, seed, hosts, quickSettings())
 	s.applications = s.work
+	for i, h := range s.hosts {
+		h.old = (seed/uint64(3*topologies)+uint64(i))%5 == 0
+	}
 	s.network.Drop = func(p simnet.Packet) bool {
 		digest = crc32.Update(digest+uint32(s.now()), castagnoli, p.Data[:min(len(p.Data), 32)])
 		return s.now() < max(s.cutUntil[p.From.Addr()], s.cutUntil[p.To.Addr()])
@@ -190,6 +193,9 @@ func (s *story) begin() {
 	s.publish()
 	s.await("all have joined", func() bool { return s.everyone(func(sub *subscriber) bool { return sub.has(s.publisher) }) })
 	s.run(4*s.network.Delay + 5*time.Millisecond) // until the sender has heard from all
+	if s.topology != unicast && s.rand.IntN(4) > 0 {
+		s.run(2 * s.settings.StatusMessageTimeout) // until it expects no more to join, and may send slices
+	}
 }
 
 // suffer publishes in bursts while things go wrong.
@@ -237,6 +243,7 @@ func (s *story) disaster(i int) {
 			sub.work()
 		}
 		h.kill()
+		h.old = !h.old // an upgrade, or its undoing
 		h.start()
 		s.subscribers[i] = nil
 		if i == 0 {

@@ -151,6 +151,7 @@ type host struct {
 	onImage    map[int64]func(command.Event) // by subscription
 	mappings   []*shm.Mapping
 	onDatagram func(udp.Datagram) // if not nil, sees all that the driver receives
+	old        bool               // its receiver knows nothing of slices
 	logged     strings.Builder
 }
 
@@ -162,7 +163,7 @@ type tap struct {
 
 func (t tap) Open(o udp.Options) (udp.Socket, error) {
 	s, err := t.Network.Open(o)
-	return tappedSocket{s, t.host}, err
+	return tappedSocket{oldSocket{s, t.host}, t.host}, err
 }
 
 type tappedSocket struct {

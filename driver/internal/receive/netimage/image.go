@@ -9,6 +9,7 @@ import (
 
 	"github.com/aeron/aeron/driver/internal/receive/congestion"
 	"github.com/aeron/aeron/driver/internal/receive/loss"
+	"github.com/aeron/aeron/driver/internal/receive/reassembly"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
@@ -46,6 +47,7 @@ type Image struct {
 	timing     loss.Timing
 	gaps       *loss.Gaps
 	congestion *congestion.Control
+	pieces     reassembly.Buffer
 
 	start    int64  // where the image joined the stream
 	skipped  int64  // bytes that an unreliable image has given up on
@@ -78,15 +80,19 @@ func New(c Config, identity Identity, env *Env, now clock.Mono) *Image {
 // OnData takes a datagram that wire.ParseData has described as d, and reports whether it fits the
 // stream's terms. Settle must follow a run of calls.
 func (m *Image) OnData(d *wire.Data, datagram []byte, via Transport, from netip.AddrPort, now clock.Mono) bool {
+	if d.Span > 0 {
+		m.received += uint32(len(datagram))
+	}
+	return m.onFrames(d, datagram, via, from, now)
+}
+
+func (m *Image) onFrames(d *wire.Data, datagram []byte, via Transport, from netip.AddrPort, now clock.Mono) bool {
 	l := m.log
 	if int(d.TermOffset) >= l.TermLength() || int(d.TermOffset+d.Span) > l.TermLength() {
 		return false
 	}
 	if m.phase != Active {
 		return true
-	}
-	if d.Span > 0 {
-		m.received += uint32(len(datagram))
 	}
 	start := l.Position(d.TermID, d.TermOffset)
 	r := loss.Range{Start: start, End: start + int64(d.Span)}

@@ -148,6 +148,7 @@ func (m *Image) sendStatus(now clock.Mono) {
 	m.env.System[counters.StatusMessagesSent].AddOwned(m.send(wire.Status{
 		Stream: stream, TermID: m.log.TermID(m.position), TermOffset: int32(m.log.TermOffset(m.position)),
 		Window: int32(max(0, m.edge-m.position)), ReceiverID: m.identity.ReceiverID, GroupTag: m.identity.GroupTag,
-		EndOfStream: m.phase != Active, Image: wire.ImageReport{ID: m.config.ID, Start: m.start, Skipped: m.skipped},
+		EndOfStream: m.phase != Active,
+		Image:       wire.ImageReport{ID: m.config.ID, Start: m.start, Skipped: m.skipped, TakesSlices: m.takesSlices()},
 	}.Append(m.scratch()), now))
 }

@@ -63,6 +63,8 @@ func (t *transport) onDatagram(d *udp.Datagram, last **image) bool {
 	switch kind {
 	case wire.TypeData, wire.TypePad:
 		return t.onData(d, last)
+	case wire.TypeSlice:
+		return t.onSlice(d, last)
 	case wire.TypeSetup:
 		setup, ok := wire.ParseSetup(d.Data)
 		if ok {
@@ -80,31 +82,6 @@ func (t *transport) onDatagram(d *udp.Datagram, last **image) bool {
 	default:
 		return true // meant for a sender
 	}
-}
-
-func (t *transport) onData(d *udp.Datagram, last **image) bool {
-	var data wire.Data
-	if !wire.ParseData(d.Data, &data) {
-		return false
-	}
-	e, m := t.endpoint, *last
-	if m == nil || m.stream != data.Stream {
-		if m = e.current[data.Stream]; m == nil {
-			if !data.EndOfStream {
-				e.onUnknownSession(data.Stream, t, d)
-			}
-			return true
-		}
-		*last = m
-		e.receiver.touch(m)
-	}
-	if e.config.MediaStamp.On() {
-		e.config.MediaStamp.Apply(d.Data, d.Time)
-	}
-	if e.config.ChannelStamp.On() {
-		e.config.ChannelStamp.Apply(d.Data, epochNano())
-	}
-	return m.OnData(&data, d.Data, t, d.From, e.receiver.now.Mono)
 }
 
 func (t *transport) replyAddr(source netip.AddrPort) netip.AddrPort {

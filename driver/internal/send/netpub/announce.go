@@ -89,6 +89,9 @@ func (p *Publication) sendSetup(now clock.Mono) {
 		WantsResponse: c.WantsResponse, Group: c.Group, Extended: true,
 	}.Append(p.scratch()), now)
 	p.flow.OnSetup(p.position)
+	if c.Group {
+		p.awaitJoiner(now) // any listener may join on a setup that another has asked for
+	}
 	p.setupAsked = p.setupAsked && !p.flow.Live()
 	if l.ForeignPublisher() {
 		// Upstream's programs get upstream's pace. A caller of Archive counts on a short replay still

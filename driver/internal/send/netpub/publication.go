@@ -9,6 +9,7 @@ import (
 	"github.com/aeron/aeron/driver/internal/send/flow"
 	"github.com/aeron/aeron/driver/internal/send/pacing"
 	"github.com/aeron/aeron/driver/internal/send/resend"
+	"github.com/aeron/aeron/driver/internal/send/slicing"
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
@@ -45,6 +46,7 @@ type Env struct {
 	EpochNano func() int64 // for timestamps
 
 	batch     [batchDatagrams][]byte
+	slices    slicing.Batch
 	frame     [64]byte
 	receivers []pacing.Receiver
 }
@@ -69,6 +71,7 @@ type Publication struct {
 
 	watch pathWatch
 
+	slicer
 	announcer
 	lifetime
 }
@@ -79,6 +82,7 @@ func New(c Config, env *Env, path Path, pace *pacing.Stream, now clock.Mono) *Pu
 	p := &Publication{
 		config: c, log: c.Log, env: env, path: path, pace: pace, position: position,
 		resends:   resend.Queue{Delay: s.RetransmitDelay, Linger: s.RetransmitLinger, Max: c.MaxResend, Group: c.Group},
+		slicer:    slicer{datagramLength: c.Log.MTU()},
 		announcer: announcer{setupInterval: minSetupInterval, heartbeatInterval: heartbeatInterval},
 		lifetime:  lifetime{movedAt: now, origin: position, delivered: position},
 	}
@@ -106,15 +110,19 @@ func (p *Publication) Transmit(now clock.Mono) bool {
 		p.env.System[counters.SenderFlowControlLimits].AddOwned(1)
 		return false
 	}
-	n, bytes := p.sendData(datagrams, now)
-	if n < len(datagrams) {
-		end, p.retryAt = p.position+bytes, now.Add(fullSocketPause)
+	sent := p.sendData(p.position, datagrams, false, now)
+	if !sent.all {
+		end, p.retryAt = p.position+sent.frames, now.Add(fullSocketPause)
 	}
-	if n > 0 {
-		p.moveTo(end, now)
-		p.onDataSent(now)
+	if end == p.position {
+		return false
 	}
-	return n > 0
+	p.moveTo(end, now)
+	if sent.sliced {
+		p.sendBeacon(now)
+	}
+	p.onDataSent(now)
+	return true
 }
 
 // Stalled reports whether new data would have to wait for a status message, a timer or its turn.
@@ -132,23 +140,6 @@ func (p *Publication) Arm() { p.log.Readers().Arm(bell.Sender, p.position+1) }
 
 func (p *Publication) cut(from, limit int64, most int) ([][]byte, int64) {
 	return p.log.Datagrams(p.env.batch[:0:min(most, batchDatagrams, batchBytes/p.log.MTU())], from, limit)
-}
-
-func (p *Publication) sendData(datagrams [][]byte, now clock.Mono) (n int, bytes int64) {
-	if stamp := p.config.Stamp; stamp.On() {
-		ns := p.env.EpochNano()
-		for _, d := range datagrams {
-			stamp.Apply(d, ns)
-		}
-	}
-	n = p.path.Send(datagrams, now)
-	for _, d := range datagrams[:n] {
-		bytes += int64(len(d))
-	}
-	if p.pace.Sent(n, int(bytes), now) {
-		p.sendProbe(now)
-	}
-	return n, bytes
 }
 
 // scratch returns room in which to encode a frame for Path.Post.

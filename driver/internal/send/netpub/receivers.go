@@ -38,6 +38,7 @@ func (p *Publication) nextMessage(position int64) int64 {
 // OnStatus takes a status message.
 func (p *Publication) OnStatus(s wire.Status, from netip.AddrPort, now clock.Mono) {
 	p.watch.statusAt = now
+	p.noteReceiver(&s, now)
 	if s.WantsSetup {
 		if !p.ended {
 			p.askSetup()
@@ -126,11 +127,11 @@ func (p *Publication) SendRepairs(now clock.Mono) {
 		if !allowed {
 			return
 		}
-		n, bytes := p.sendData(datagrams, now)
-		p.env.System[counters.RetransmittedBytes].AddOwned(bytes)
-		p.repaired += bytes
+		sent := p.sendData(r.Start, datagrams, true, now)
+		p.env.System[counters.RetransmittedBytes].AddOwned(sent.frames)
+		p.repaired += sent.frames
 		p.publishPace()
-		if n == 0 || n < len(datagrams) {
+		if sent.frames == 0 || !sent.all {
 			p.backlog.Drop()
 		} else {
 			p.backlog.Sent(end, p.pace.BaseRTT(), now)

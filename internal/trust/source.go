@@ -31,62 +31,122 @@ type Options struct {
 
 // NewSource returns a source that reads the files, or asks the Config, on every call.
 func NewSource(o Options, now func() time.Time) Source {
+	s := &source{Options: o, now: now}
+	return s.load
+}
+
+// source renews the CAs, the certificate and the allowed names each by itself, so that a bad
+// certificate file cannot keep a peer admitted whose name has been removed.
+type source struct {
+	Options
+	now     func() time.Time
+	last    *Credentials
+	digests [3][sha256.Size]byte // of what each part of last was made from
+}
+
+// part is one part of the credentials: the bytes that it depends on, and how to make it from them.
+type part struct {
+	inputs [][]byte
+	err    error // of reading them
+	apply  func(*Credentials) error
+}
+
+func (s *source) load() (*Credentials, error) {
 	var (
-		last   *Credentials
-		digest [sha256.Size]byte
+		next    Credentials
+		changed bool
+		errs    []error
 	)
-	return func() (*Credentials, error) {
-		in, err := o.read()
-		if err != nil {
-			return nil, err
+	if s.last != nil {
+		next = *s.last
+	}
+	digests := s.digests
+	for i, p := range [...]part{s.authorities(), s.certificate(), s.allowed()} {
+		var sum [sha256.Size]byte
+		for _, input := range p.inputs {
+			sum = sha256.Sum256(append(sum[:], input...))
 		}
-		if sum := in.digest(); last == nil || sum != digest {
-			fresh, err := o.parse(in, now())
-			if err != nil {
-				return nil, err
+		if p.err == nil && (s.last == nil || sum != digests[i]) {
+			if p.err = p.apply(&next); p.err == nil {
+				digests[i], changed = sum, true
 			}
-			last, digest = fresh, sum
 		}
-		return last, nil
+		errs = append(errs, p.err)
 	}
+	err := errors.Join(errs...)
+	if changed && (s.last != nil || err == nil) {
+		s.last, s.digests = &next, digests
+	}
+	return s.last, err
 }
 
-// inputs is all that can change between two calls of a source.
-type inputs struct {
-	ca, cert, key, allow []byte
-	given                *tls.Certificate // by the Config
+func (s *source) authorities() part {
+	if s.Config != nil {
+		return part{apply: func(c *Credentials) error { return c.setConfig(s.Config) }}
+	}
+	pem, err := read("TLS CA file", s.CAFile)
+	return part{[][]byte{pem}, err, func(c *Credentials) error {
+		roots := x509.NewCertPool()
+		if !roots.AppendCertsFromPEM(pem) {
+			return fmt.Errorf("the TLS CA file %s holds no PEM certificate", s.CAFile)
+		}
+		return c.setConfig(&tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS13})
+	}}
 }
 
-func (in inputs) digest() (sum [sha256.Size]byte) {
-	parts := [][]byte{in.ca, in.cert, in.key, in.allow}
-	if in.given != nil {
-		parts = append(parts, in.given.Certificate...)
+func (s *source) certificate() part {
+	if s.Config != nil {
+		given, err := certificateOf(s.Config)
+		if err != nil {
+			return part{err: err}
+		}
+		return part{given.Certificate, nil, func(c *Credentials) error {
+			return c.setCertificate("the certificate of the tls.Config", *given, s.now())
+		}}
 	}
-	for _, part := range parts {
-		sum = sha256.Sum256(append(sum[:], part...))
-	}
-	return sum
+	pem, errCert := read("TLS certificate file", s.CertFile)
+	key, errKey := read("TLS key file", s.KeyFile)
+	return part{[][]byte{pem, key}, errors.Join(errCert, errKey), func(c *Credentials) error {
+		pair, err := s.parsePair(pem, key)
+		if err != nil {
+			return err
+		}
+		return c.setCertificate("the TLS certificate file "+s.CertFile, pair, s.now())
+	}}
 }
 
-func (o Options) read() (in inputs, err error) {
-	read := func(what, path string) []byte {
-		if path == "" || err != nil {
-			return nil
-		}
-		data, failure := readFile(path)
-		if failure != nil && strings.Contains(path, "-----BEGIN") {
-			err = fmt.Errorf("the %s must be given as a path, not as the file's contents", what)
-		} else if failure != nil {
-			err = fmt.Errorf("reading the %s: %w", what, failure)
-		}
-		return data
+func (s *source) allowed() (p part) {
+	var text []byte
+	if s.AllowFile != "" {
+		text, p.err = read("file of allowed peers", s.AllowFile)
 	}
-	in.ca, in.cert, in.key = read("TLS CA file", o.CAFile), read("TLS certificate file", o.CertFile), read("TLS key file", o.KeyFile)
-	in.allow = read("file of allowed peers", o.AllowFile)
-	if err == nil && o.Config != nil {
-		in.given, err = certificateOf(o.Config)
+	p.inputs = [][]byte{text}
+	p.apply = func(c *Credentials) error {
+		c.Allowed, c.Restricted = slices.Concat(s.Allow, parseNames(text)), len(s.Allow) > 0 || s.AllowFile != ""
+		return nil
 	}
-	return in, err
+	return p
+}
+
+func parseNames(text []byte) (names []string) {
+	for line := range strings.Lines(string(text)) {
+		line, _, _ = strings.Cut(line, "#")
+		if name := strings.TrimSpace(line); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// read returns a file's contents. Its error says what the file is for, and never quotes a key.
+func read(what, path string) ([]byte, error) {
+	data, err := readFile(path)
+	if err != nil && strings.Contains(path, "-----BEGIN") {
+		return nil, fmt.Errorf("the %s must be given as a path, not as the file's contents", what)
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the %s: %w", what, err)
+	}
+	return data, nil
 }
 
 func readFile(path string) ([]byte, error) {
@@ -121,63 +181,41 @@ func certificateOf(c *tls.Config) (certificate *tls.Certificate, err error) {
 	return certificate, nil
 }
 
-func (o Options) parse(in inputs, now time.Time) (c *Credentials, err error) {
-	origin := "the TLS certificate file " + o.CertFile
-	if o.Config != nil {
-		origin = "the certificate of the tls.Config"
-		c, err = fromConfig(o.Config, *in.given)
-	} else {
-		c, err = o.fromFiles(in)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if err := checkOwn(c.Certificate, now); err != nil {
-		return nil, fmt.Errorf("%s: %w", origin, err)
-	}
-	c.Allowed, c.Restricted = slices.Clone(o.Allow), len(o.Allow) > 0 || o.AllowFile != ""
-	for line := range strings.Lines(string(in.allow)) {
-		line, _, _ = strings.Cut(line, "#")
-		if name := strings.TrimSpace(line); name != "" {
-			c.Allowed = append(c.Allowed, name)
-		}
-	}
-	return c, nil
-}
-
-func fromConfig(config *tls.Config, certificate tls.Certificate) (*Credentials, error) {
+func (c *Credentials) setConfig(config *tls.Config) error {
 	switch {
 	case config.InsecureSkipVerify:
-		return nil, errors.New("the tls.Config sets InsecureSkipVerify, but a driver always verifies its peers")
+		return errors.New("the tls.Config sets InsecureSkipVerify, but a driver always verifies its peers")
 	case config.RootCAs == nil && config.ClientCAs == nil:
-		return nil, errors.New("the tls.Config has no RootCAs, and a driver never trusts the system's")
+		return errors.New("the tls.Config has no RootCAs, and a driver never trusts the system's")
 	case config.MaxVersion != 0 && config.MaxVersion < tls.VersionTLS13:
-		return nil, errors.New("the tls.Config has a MaxVersion below TLS 1.3")
+		return errors.New("the tls.Config has a MaxVersion below TLS 1.3")
 	case config.GetConfigForClient != nil:
-		return nil, errors.New("the tls.Config sets GetConfigForClient, which a driver does not call: use GetCertificate and VerifyConnection")
+		return errors.New("the tls.Config sets GetConfigForClient, which a driver does not call: use GetCertificate and VerifyConnection")
 	}
-	return &Credentials{
-		Certificate: &certificate, Config: config,
-		ServerCAs: cmp.Or(config.RootCAs, config.ClientCAs), ClientCAs: cmp.Or(config.ClientCAs, config.RootCAs),
-	}, nil
+	c.Config, c.ServerCAs, c.ClientCAs = config, cmp.Or(config.RootCAs, config.ClientCAs), cmp.Or(config.ClientCAs, config.RootCAs)
+	return nil
 }
 
-func (o Options) fromFiles(in inputs) (*Credentials, error) {
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(in.ca) {
-		return nil, fmt.Errorf("the TLS CA file %s holds no PEM certificate", o.CAFile)
+func (o Options) parsePair(pem, key []byte) (tls.Certificate, error) {
+	if !x509.NewCertPool().AppendCertsFromPEM(pem) {
+		return tls.Certificate{}, fmt.Errorf("the TLS certificate file %s holds no PEM certificate", o.CertFile)
 	}
-	if !x509.NewCertPool().AppendCertsFromPEM(in.cert) {
-		return nil, fmt.Errorf("the TLS certificate file %s holds no PEM certificate", o.CertFile)
+	if !bytes.Contains(key, []byte("PRIVATE KEY-----")) {
+		return tls.Certificate{}, fmt.Errorf("the TLS key file %s holds no PEM private key", o.KeyFile)
 	}
-	if !bytes.Contains(in.key, []byte("PRIVATE KEY-----")) {
-		return nil, fmt.Errorf("the TLS key file %s holds no PEM private key", o.KeyFile)
-	}
-	certificate, err := tls.X509KeyPair(in.cert, in.key)
+	pair, err := tls.X509KeyPair(pem, key)
 	if err != nil {
-		return nil, fmt.Errorf("the TLS key file %s is not an unencrypted key for the certificate in %s: %w", o.KeyFile, o.CertFile, err)
+		err = fmt.Errorf("the TLS key file %s is not an unencrypted key for the certificate in %s: %w", o.KeyFile, o.CertFile, err)
 	}
-	return &Credentials{Certificate: &certificate, Config: &tls.Config{MinVersion: tls.VersionTLS13}, ServerCAs: roots, ClientCAs: roots}, nil
+	return pair, err
+}
+
+func (c *Credentials) setCertificate(origin string, certificate tls.Certificate, now time.Time) error {
+	if err := checkOwn(&certificate, now); err != nil {
+		return fmt.Errorf("%s: %w", origin, err)
+	}
+	c.Certificate = &certificate
+	return nil
 }
 
 // checkOwn finds the faults for which any peer would refuse a certificate, and sets its Leaf.

@@ -32,7 +32,8 @@ type Credentials struct {
 }
 
 // Source returns the current credentials: the same pointer for as long as nothing has changed.
-// It may block, and is called by one goroutine at a time.
+// Once it has succeeded, a later error comes with credentials that keep the last good version of
+// each bad part. It may block, and is called by one goroutine at a time.
 type Source func() (*Credentials, error)
 
 // Identity is what a peer's certificate proves.

@@ -122,8 +122,9 @@ func TestASourceFollowsItsFiles(t *testing.T) {
 	}
 	certificate, key := pemOf(issue("renewed", time.Hour))
 	write(t, o.CertFile, certificate)
-	if _, err := source(); err == nil {
-		t.Error("a certificate was taken without its key")
+	write(t, o.AllowFile, []byte("fourth"))
+	if c, err := source(); err == nil || c.Certificate != before.Certificate || !c.allows("fourth") {
+		t.Errorf("with a certificate but not its key: %v, and the allowed names are %q", err, c.Allowed)
 	}
 	write(t, o.KeyFile, key)
 	if name := must(source()).Certificate.Leaf.DNSNames[0]; name != "renewed" {
@@ -132,13 +133,17 @@ func TestASourceFollowsItsFiles(t *testing.T) {
 }
 
 func FuzzFiles(f *testing.F) {
-	ca, _ := pemOf(testCA)
 	certificate, key := pemOf(issue("host", time.Hour))
-	f.Add(ca, certificate, key, []byte("a # b\nc"))
-	f.Fuzz(func(t *testing.T, ca, certificate, key, allow []byte) {
-		c, err := Options{AllowFile: "allow"}.parse(inputs{ca: ca, cert: certificate, key: key, allow: allow}, time.Now())
-		if err == nil && (c.Certificate.Leaf == nil || !c.Restricted || c.allows("")) {
-			t.Errorf("the credentials are incomplete, and allow %q", c.Allowed)
+	f.Add(certificate, key, []byte("a # b\nc"))
+	f.Fuzz(func(t *testing.T, certificate, key, allow []byte) {
+		var c Credentials
+		if pair, err := (Options{}).parsePair(certificate, key); err == nil && c.setCertificate("", pair, time.Now()) == nil && c.Certificate.Leaf == nil {
+			t.Error("a certificate has no leaf")
+		}
+		for _, name := range parseNames(allow) {
+			if name == "" || strings.ContainsAny(name, "#\n") {
+				t.Errorf("%q is allowed", name)
+			}
 		}
 	})
 }

@@ -143,21 +143,21 @@ func (n *Network) refresh() *trust.Credentials {
 	return n.credentials.Load()
 }
 
-// reload keeps the old credentials if the new ones are bad. It reports a failure only when it
-// repeats, because a certificate and its key cannot be replaced at the same instant.
+// reload reports a failure only when it repeats, because a certificate and its key cannot be
+// replaced at the same instant.
 func (n *Network) reload() {
 	fresh, err := n.config.Credentials()
+	if fresh != n.credentials.Load() {
+		n.adopt(fresh)
+		n.count(counters.CredentialReloads)
+	}
 	if err == nil {
 		n.lastFailure = ""
-		if n.credentials.Load() != fresh {
-			n.adopt(fresh)
-			n.count(counters.CredentialReloads)
-		}
 		return
 	}
 	if err.Error() == n.lastFailure {
 		n.count(counters.CredentialErrors)
-		n.config.Report(fmt.Errorf("WARN the old TLS credentials stay in use: %w", err))
+		n.config.Report(fmt.Errorf("WARN keeping the old version of a TLS credential: %w", err))
 	}
 	n.lastFailure = err.Error()
 }

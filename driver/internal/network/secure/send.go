@@ -65,9 +65,8 @@ func (s *socket) sendLater(to netip.AddrPort, datagrams [][]byte) (int, error) {
 	if h == nil {
 		return len(datagrams), nil
 	}
-	if err := h.sendError; err != nil {
-		h.sendError = nil
-		return 0, err
+	if h.sendError != nil {
+		return 0, h.sendError
 	}
 	h.hold(datagrams, s.now())
 	return len(datagrams), nil

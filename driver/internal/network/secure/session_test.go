@@ -138,6 +138,19 @@ func TestAPlainPeerIsNamedAndSentNoPlainText(t *testing.T) {
 	expect(t, "datagrams", len(r.capture), len(r.captured(wire.KindKnock))+len(r.captured(wire.KindIsPlain)))
 }
 
+func TestAFailureToKnockReachesTheCaller(t *testing.T) {
+	r := newRig(t)
+	a, b, unreachable := r.node(1), r.node(2), errors.New("no route")
+	r.network.Refuse = func(netip.AddrPort) error { return unreachable }
+	for range 2 {
+		_, err := a.socket.Send(b.addr, [][]byte{{1}})
+		expect(t, "error", err, unreachable)
+	}
+	r.network.Refuse = nil
+	r.run(time.Second)
+	converse(r, a, b, 100*time.Millisecond)
+}
+
 // converse has two nodes exchange datagrams for a while, and checks that none is lost.
 func converse(r *rig, a, b *node, d time.Duration) {
 	r.Helper()

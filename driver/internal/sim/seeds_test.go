@@ -14,7 +14,9 @@ import (
 
 	"github.com/aeron/aeron/driver/internal/network/simnet"
 	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/testkit/linkmodel"
+	"github.com/aeron/aeron/internal/wire"
 )
 
 var (
@@ -81,18 +83,27 @@ func pick[T any](w *world, choices ...T) T { return choices[w.rand.IntN(len(choi
 
 // play runs the story of a seed, and returns a digest of its packets.
 func play(t *testing.T, seed uint64) (digest uint32) {
+	_, digest = playWith(t, seed, quickSettings())
+	return digest
+}
+
+func playWith(t *testing.T, seed uint64, config *settings.Resolved) (_ *world, digest uint32) {
+	repeatable := 32 // the leading bytes of a packet that the seed decides
+	if config.Secure() {
+		repeatable = wire.EnvelopeLength
+	}
 	s := &story{ledger: ledger{}, topology: topology(seed % uint64(topologies)), lossless: true, cutUntil: map[netip.Addr]clock.Mono{}}
 	hosts := 2
 	if s.topology != unicast {
 		hosts += int(seed / uint64(topologies) % 3)
 	}
-	s.world = newWorld(t, seed, hosts, quickSettings())
+	s.world = newWorld(t, seed, hosts, config)
 	s.applications = s.work
 	for i, h := range s.hosts {
 		h.old = (seed/uint64(3*topologies)+uint64(i))%5 == 0
 	}
 	s.network.Drop = func(p simnet.Packet) bool {
-		digest = crc32.Update(digest+uint32(s.now()), castagnoli, p.Data[:min(len(p.Data), 32)])
+		digest = crc32.Update(digest+uint32(s.now()), castagnoli, p.Data[:min(len(p.Data), repeatable)])
 		return s.now() < max(s.cutUntil[p.From.Addr()], s.cutUntil[p.To.Addr()])
 	}
 	s.hosts[0].onDatagram = s.noteStatus
@@ -102,7 +113,7 @@ func play(t *testing.T, seed uint64) (digest uint32) {
 		s.heal()
 	}
 	s.end()
-	return digest
+	return s.world, digest
 }
 
 func (s *story) work() (n int) {

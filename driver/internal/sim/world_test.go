@@ -79,6 +79,8 @@ type world struct {
 	dir      string
 	step     time.Duration
 
+	security map[counters.SecurityID]int64 // summed over the drivers that have stopped
+
 	applications func() int // runs in every step, and reports its work
 }
 
@@ -171,6 +173,8 @@ type tappedSocket struct {
 	host *host
 }
 
+func (s tappedSocket) Unwrap() udp.Socket { return s.Socket }
+
 func (s tappedSocket) Receive(b *udp.Batch) []udp.Datagram {
 	datagrams := s.Socket.Receive(b)
 	if see := s.host.onDatagram; see != nil {
@@ -186,9 +190,14 @@ func (h *host) start() {
 	s := *h.settings
 	h.logged.Reset()
 	s.Logger = slog.New(slog.NewTextHandler(&h.logged, nil))
-	h.engine = must(engine.Start(h.Context(), dir, &s, engine.World{
-		Clock: &h.clock, Network: tap{h.network.Host(h.addr), h}, Seed: h.rand.Uint64(), Inline: true,
-	}))
+	surroundings := engine.World{
+		Clock: &h.clock, Network: h.network.Host(h.addr), Seed: h.rand.Uint64(), Inline: true,
+		Tap: func(n udp.Network) udp.Network { return tap{n, h} },
+	}
+	if s.Secure() {
+		h.secure(&s, &surroundings)
+	}
+	h.engine = must(engine.Start(h.Context(), dir, &s, surroundings))
 	h.file = must(cnc.Open(dir, true))
 	h.events, h.clientID = must(broadcast.NewReceiver(h.file.ToClients)), h.file.ToDriver.NextCorrelationID()
 	h.replies, h.onImage = map[int64]command.Event{}, map[int64]func(command.Event){}
@@ -213,6 +222,7 @@ func (h *host) release() {
 	if n := h.count(counters.InvalidPackets); n > 0 {
 		h.Errorf("%s got %d invalid packets", h.addr, n)
 	}
+	h.tallySecurity()
 	for _, m := range h.mappings {
 		if err := m.Unmap(); err != nil {
 			h.Error(err)
@@ -280,7 +290,7 @@ func (h *host) idle() bool {
 		return true
 	}
 	for _, typeID := range h.file.Counters.All() {
-		if typeID != counters.TypeSystem && typeID != counters.TypeClientHeartbeat {
+		if typeID != counters.TypeSystem && typeID != counters.TypeSecurity && typeID != counters.TypeClientHeartbeat {
 			return false
 		}
 	}

@@ -36,6 +36,8 @@ type Path interface {
 	Post(frame []byte, now clock.Mono)
 	// HasDestination reports whether there is anywhere to send to.
 	HasDestination() bool
+	// Refusal returns why encryption, or the lack of it, has lately kept a receiver away, or ReasonNone.
+	Refusal() logbuf.Reason
 }
 
 // Env is what a sender's publications share.
@@ -201,6 +203,9 @@ func (p *Publication) Maintain(now clock.Mono) {
 	p.SendRepairs(now)
 	p.age(now)
 	p.announce(now)
+	if p.reason != logbuf.ReasonNone && p.whyUnconnected(false) != p.reason && p.phase == Active {
+		p.publishConnection() // a refusal has come or gone
+	}
 }
 
 // Deadline returns when Maintain is next needed.

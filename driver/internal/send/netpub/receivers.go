@@ -209,6 +209,8 @@ func (p *Publication) whyUnconnected(connected bool) logbuf.Reason {
 	switch {
 	case connected:
 		return logbuf.ReasonNone
+	case p.path.Refusal() != logbuf.ReasonNone:
+		return p.path.Refusal()
 	case p.flow.Live():
 		return logbuf.ReasonGroupTooSmall
 	case p.rejected:

@@ -87,6 +87,7 @@ func (s *Sender) checkEndpoints() {
 	silent := func(d destination) bool { return s.now.Sub(d.heardAt) > destinationTimeout }
 	for _, e := range s.endpoints {
 		s.checkAt = s.now.Add(s.checkInterval())
+		e.expirePeers()
 		if e.mode == Dynamic {
 			e.setDestinations(slices.DeleteFunc(e.destinations, silent))
 			continue

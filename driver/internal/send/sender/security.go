@@ -59,6 +59,18 @@ func (n *peerNames) heard(peer *udp.Peer, now clock.Mono) {
 	n.showIfChanged(known)
 }
 
+// expirePeers forgets the names of receivers that have fallen silent.
+func (e *endpoint) expirePeers() {
+	if e.secure == nil {
+		return
+	}
+	for _, p := range e.publications {
+		known := len(p.peers.heardAt)
+		maps.DeleteFunc(p.peers.heardAt, func(_ string, at clock.Mono) bool { return e.sender.now.Sub(at) > destinationTimeout })
+		p.peers.showIfChanged(known)
+	}
+}
+
 func (n *peerNames) showIfChanged(known int) {
 	if len(n.heardAt) != known {
 		n.show(slices.Sorted(maps.Keys(n.heardAt)))

@@ -104,7 +104,7 @@ func (c *controller) onSample(s *sample, now clock.Mono) {
 	if s.sentAt >= c.easeFrom && s.sentAt < c.easeUntil && s.rtt-c.baseRTT() < c.tolerance() {
 		c.learnLoss(s)
 	}
-	c.rival.onSample(&c.model, s, c.queue, c.phase == cruising, now)
+	c.rival.onSample(&c.model, s, c.queue, c.phase, now)
 	if c.judging && s.sentAt >= c.drainedAt {
 		if c.judging = false; s.sentAt == c.drainedAt { // otherwise the probe was lost
 			c.rival.onDrained(&c.model, min(s.rtt-c.packetTime(c.drainRate), r.minRTT)-c.baseRTT(), now)
@@ -120,17 +120,38 @@ func (c *controller) endRound(now clock.Mono) {
 	r := c.round
 	c.round = round{start: now}
 	c.cycleRound++
-	if c.phase != starting && c.overloaded(r.lost, r.landed, roundLoss) {
-		kept := 1 - c.excessLoss(r.lost, r.landed)
-		c.rates.lower(max(kept*float64(r.landed)/now.Sub(r.start).Seconds(), max(kept, 0.5)*c.rate()))
-		c.overloadedAt = now
-	}
 	c.queue = r.minRTT - c.baseRTT()
+	// The round after an overload still shows what was sent before it.
+	if c.phase != starting && r.start > c.overloadedAt && c.overloaded(r.lost, r.landed, roundLoss) {
+		c.onOverload(&r, now)
+	} else {
+		c.nextPhase(&r, now)
+	}
+	c.planDrain(&r, now)
+}
+
+// onOverload lowers the rate to what arrived. Easing then shows whether the loss was random after all.
+func (c *controller) onOverload(r *round, now clock.Mono) {
+	kept := 1 - c.excessLoss(r.lost, r.landed)
+	c.rates.lower(max(kept*float64(r.landed)/now.Sub(r.start).Seconds(), max(kept, 0.5)*c.rate()))
+	if c.overloadedAt = now; c.rival.present || kept < 1-maxRandomLoss {
+		c.nextPhase(r, now)
+		return
+	}
+	c.ease(now)
+	c.searchGain, c.rateBefore = minSearchGain, c.rate()
+}
+
+func (c *controller) ease(now clock.Mono) {
+	c.phase, c.easeFrom, c.easeUntil = easing, now.Add(c.span()/4), clock.Never
+}
+
+func (c *controller) nextPhase(r *round, now clock.Mono) {
 	switch c.phase {
 	case starting:
 		c.judgeStart(r.measured || c.queue > c.tolerance(), now)
 	case searching:
-		c.phase, c.easeFrom, c.easeUntil = easing, now.Add(c.span()/4), clock.Never
+		c.ease(now)
 	case easing:
 		c.easeUntil = now
 		c.judgeSearch()
@@ -142,8 +163,16 @@ func (c *controller) endRound(now clock.Mono) {
 			c.search(minSearchGain)
 		}
 	}
+}
+
+func (c *controller) planDrain(r *round, now clock.Mono) {
+	// A light stream is never drained, since it would stall for other traffic's queue.
+	busy := r.measured || r.maxRate > c.rate()/2
 	queued := c.queue > c.tolerance()/2 && r.start > c.drainedAt.Add(c.smoothRTT)
-	if c.phase == cruising && r.measured && !c.judging && c.drainDue(queued, now) {
+	if c.phase == cruising && busy && !c.judging && c.drainDue(queued, now) {
+		if queued && !c.rival.present {
+			c.rates.lower(drainShare * c.rate())
+		}
 		c.drainRate = min(r.maxRate, c.rate())
 		c.drainTo = max(1, drainShare*c.drainRate*c.baseRTT().Seconds())
 	}
@@ -200,7 +229,11 @@ func (c *controller) setLimits() {
 	rate, base := c.rate(), c.baseRTT().Seconds()
 	queue := rate * c.tolerance().Seconds()
 	c.pacingRate = gain * rate
-	c.window = rate*base + max(queue, (gain-1)*rate*base+queue/2, c.bunches.value())
+	if c.phase == cruising && !c.rival.present {
+		// Noise makes the highest rate seem too high, which shows as a growing queue.
+		c.pacingRate *= max(easeGain, 1-max(0, c.queue-c.tolerance()/4).Seconds()/(2*c.span().Seconds()))
+	}
+	c.window = rate*base + max(queue, (gain-1)*rate*base+queue/2, 2*c.bunches.value()-queue/2)
 	switch {
 	case c.phase == starting:
 		c.window = max(c.window, initialWindow)

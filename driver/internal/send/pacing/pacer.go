@@ -14,30 +14,50 @@ package pacing
 import (
 	"container/heap"
 	"net/netip"
+	"slices"
 
 	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/wire"
 )
 
 // maxTurnsPerCycle bounds the work of one Release.
 const maxTurnsPerCycle = 64
 
+type answer struct {
+	stream *Stream
+	wire.RTT
+}
+
 // Pacer holds the paths of one sender. The zero value is ready for use.
 type Pacer struct {
 	paths  map[netip.Addr]*path
 	alarms alarms
+
+	// A sender can be descheduled between reading its clock and its sockets, and an answer would then
+	// seem to have come early. So answers wait for a later reading than heardAt.
+	answers []answer
+	heardAt clock.Mono
 }
 
 // Deadline returns when Release is next needed.
 func (p *Pacer) Deadline() clock.Mono {
+	if len(p.answers) > 0 {
+		return min(p.heardAt+1, p.nextTurn())
+	}
+	return p.nextTurn()
+}
+
+func (p *Pacer) nextTurn() clock.Mono {
 	if len(p.alarms) == 0 {
 		return clock.Never
 	}
 	return p.alarms[0].alarmAt
 }
 
-// Release resumes the waiting streams whose turn has come, and returns how many there were.
+// Release takes in the answers, resumes the waiting streams whose turn has come, and returns how many there were.
 func (p *Pacer) Release(now clock.Mono) (turns int) {
-	for turns < maxTurnsPerCycle && p.Deadline() <= now {
+	p.takeAnswers(now)
+	for turns < maxTurnsPerCycle && p.nextTurn() <= now {
 		path := p.alarms[0]
 		if len(path.waiting) > 0 && path.readyAt(now) <= now {
 			path.giveTurn()
@@ -46,6 +66,15 @@ func (p *Pacer) Release(now clock.Mono) (turns int) {
 		p.schedule(path, now)
 	}
 	return turns
+}
+
+func (p *Pacer) takeAnswers(now clock.Mono) {
+	if len(p.answers) > 0 && now > p.heardAt {
+		for _, a := range p.answers {
+			a.stream.takeAnswer(a.RTT, now)
+		}
+		p.answers = slices.Delete(p.answers, 0, len(p.answers))
+	}
 }
 
 // schedule sets a path's alarm for its next turn, if any stream waits.

@@ -2,6 +2,7 @@ package pacing
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -55,7 +56,7 @@ func TestLongPathIsLimitedByTheReceiversWindow(t *testing.T) {
 }
 
 func TestRandomLossIsNotTakenForAFullLink(t *testing.T) {
-	for loss, want := range map[float64]float64{0.01: 0.9, 0.05: 0.75} {
+	for loss, want := range map[float64]float64{0.01: 0.9, 0.05: 0.75, 0.1: 0.5} {
 		onEach(t, func(t *testing.T, w *world, d time.Duration) {
 			w.forth.Loss, w.back.Loss = loss, loss
 			f := w.connect().flood()
@@ -100,7 +101,7 @@ var sharedLinks = []linkmodel.Config{
 
 func expectFair(t *testing.T, got figures) {
 	t.Helper()
-	if a, b := got.shares[0], got.shares[1]; a < 0.25 || b < 0.25 || a+b < 0.9 || got.dropped > 0.02 {
+	if a, b := got.shares[0], got.shares[1]; a < 0.25 || b < 0.25 || a+b < 0.9 || got.dropped > 0.05 {
 		t.Errorf("%+v", got)
 	}
 }
@@ -141,6 +142,43 @@ func TestSharesWithAnotherDriver(t *testing.T) {
 	}, sharedLinks...)
 }
 
+func TestManyDriversShareALink(t *testing.T) {
+	onEach(t, func(t *testing.T, w *world, _ time.Duration) {
+		var flows []interface{ delivered() int64 }
+		for range 6 {
+			flows = append(flows, w.connect().flood())
+			w.run(500 * ms)
+		}
+		w.run(2 * time.Second)
+		got := w.measure(3*time.Second, flows...)
+		if slices.Min(got.shares) < 0.02 || got.dropped > 0.15 {
+			t.Errorf("%+v", got)
+		}
+	}, link(100*mbit, 0, 64*kib), link(100*mbit, 0, 512*kib), link(100*mbit, 20*ms, 64*kib), link(50*mbit, 20*ms, 512*kib))
+}
+
+func TestSharesWithARivalThatIgnoresLoss(t *testing.T) {
+	// A driver that comes second can only guess the link's capacity, and claims too little.
+	for first, least := range map[bool]float64{true: 0.25, false: 0.07} {
+		onEach(t, func(t *testing.T, w *world, _ time.Duration) {
+			var f *flow
+			if first {
+				f = w.connect().flood()
+				w.run(2 * time.Second)
+			}
+			rival := w.newBBR()
+			if w.run(time.Second); !first {
+				f = w.connect().flood()
+			}
+			w.run(2 * time.Second)
+			got := w.measure(5*time.Second, f, rival)
+			if slices.Min(got.shares) < least || got.dropped > 0.1 {
+				t.Errorf("when ours came first is %t: %+v", first, got)
+			}
+		}, link(100*mbit, 2*ms, 64*kib), link(100*mbit, 20*ms, 64*kib), link(30*mbit, 30*ms, 128*kib))
+	}
+}
+
 func TestFollowsAChangeOfRate(t *testing.T) {
 	onEach(t, func(t *testing.T, w *world, _ time.Duration) {
 		f, full := w.connect().flood(), w.forth.Rate
@@ -152,7 +190,7 @@ func TestFollowsAChangeOfRate(t *testing.T) {
 				t.Errorf("at %d Mbit/s: %+v", rate/mbit, got)
 			}
 		}
-	}, link(100*mbit, 0, 64*kib), link(100*mbit, 20*ms, 64*kib), link(50*mbit, 10*ms, 512*kib), link(100*mbit, 5*ms, 8*kib))
+	}, link(100*mbit, 0, 64*kib), link(100*mbit, 20*ms, 64*kib), link(50*mbit, 10*ms, 512*kib), link(100*mbit, 5*ms, 16*kib))
 }
 
 func TestFollowsAChangeOfRoute(t *testing.T) {

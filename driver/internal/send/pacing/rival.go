@@ -19,12 +19,12 @@ const (
 	// none, since TCP itself empties a short queue after each loss.
 	clearDrains = 3
 
-	// claimShare of the path's capacity is claimed. The claim shrinks by claimDecay in each stretch for
-	// which the loss, averaged over claimMemory packets, is above claimLoss.
+	// claimShare of the path's capacity is claimed while the loss, averaged over claimMemory packets, is
+	// below lightLoss. From there the claim falls, and is nothing at heavyLoss.
 	claimShare  = 0.4
-	claimLoss   = 0.25
-	claimMemory = 500
-	claimDecay  = 0.98
+	claimMemory = 1000
+	lightLoss   = 0.05
+	heavyLoss   = 0.3
 
 	// The capacity is the best average over a stretch of time, which a shaper's burst hardly raises.
 	// Without a rival it is forgotten after one to two periods.
@@ -53,10 +53,13 @@ type rival struct {
 	capacityAt clock.Mono // when its period ends
 	stretchAt  clock.Mono
 	arrived    int64 // bytes since then
+
 }
 
 // claim returns the bytes a second that are sent in spite of the rival.
-func (r *rival) claim() float64 { return claimShare * r.capacity.value() }
+func (r *rival) claim() float64 {
+	return claimShare * r.capacity.value() * max(0, min(1, (heavyLoss-r.loss)/(heavyLoss-lightLoss)))
+}
 
 // tolerance is the model's, at the rate of the whole path and not of the share that a rival leaves.
 func (r *rival) tolerance(m *model) time.Duration {
@@ -64,12 +67,12 @@ func (r *rival) tolerance(m *model) time.Duration {
 }
 
 // losing reports whether the claim costs so much loss that it may be more than the path carries.
-func (r *rival) losing() bool { return r.present && r.loss > claimLoss }
+func (r *rival) losing() bool { return r.present && r.loss > heavyLoss/2 }
 
 // onDrained takes the queue that was left when our own share of it had been drained.
 func (r *rival) onDrained(m *model, queue time.Duration, now clock.Mono) {
 	if queue <= r.tolerance(m)/2 {
-		if r.losing() { // the queue was all ours, so the path has slowed
+		if r.losing() && r.clear > 0 { // the queue was all ours, so the path has slowed
 			r.capacity.lower(m.rate())
 			r.overflowed = false
 		}
@@ -93,15 +96,16 @@ func (r *rival) endCycle(m *model, now clock.Mono) {
 
 func (r *rival) appear(m *model, overflowed bool, now clock.Mono) {
 	if !r.present {
-		r.present, r.since, r.overflowed, r.loss, r.clear, r.sampleAt = true, now, overflowed, 0, 0, now
+		r.present, r.since, r.sampleAt = true, now, now
+		r.overflowed, r.loss, r.clear = overflowed, 0, 0
 		r.cubic = newCubic(max(m.rate()*m.smoothRTT.Seconds()/m.packet, minWindowPackets), now)
 	}
 }
 
 // onSample takes a sample, and the queue that has stood through the last round.
-func (r *rival) onSample(m *model, s *sample, queue time.Duration, cruising bool, now clock.Mono) {
+func (r *rival) onSample(m *model, s *sample, queue time.Duration, phase phase, now clock.Mono) {
 	overflow := s.newlyLost > 0 && s.rtt-m.baseRTT() > r.tolerance(m) // a loss without a queue is a random one
-	r.squeezed = r.squeezed || overflow && cruising && m.rate() < r.claim()
+	r.squeezed = r.squeezed || overflow && phase == cruising && m.rate() < claimShare*r.capacity.value()
 	if r.measureCapacity(m, s, now); !r.present {
 		return
 	}
@@ -114,7 +118,7 @@ func (r *rival) onSample(m *model, s *sample, queue time.Duration, cruising bool
 		r.cubic.grow(float64(s.landed)/m.packet, now.Sub(r.sampleAt).Seconds())
 	}
 	least := packetsAt(r.claim())
-	if least += min(m.bunches.value()/m.packet, least/2); r.cubic.window < least {
+	if least += min(m.bunches.value()/m.packet, least/4); r.cubic.window < least {
 		r.cubic = newCubic(least, r.cubic.cutAt)
 	}
 	r.sampleAt, r.loss = now, m.averageLoss(r.loss, s.newlyLost, s.landed, claimMemory)
@@ -126,10 +130,7 @@ func (r *rival) measureCapacity(m *model, s *sample, now clock.Mono) {
 	if elapsed < max(capacityStretch, m.smoothRTT) {
 		return
 	}
-	switch {
-	case r.losing():
-		r.capacity.lower(claimDecay * r.capacity.value())
-	case !r.present && now >= r.capacityAt:
+	if !r.present && now >= r.capacityAt {
 		r.capacity.rotate()
 		r.capacityAt = now.Add(capacityPeriod)
 	}

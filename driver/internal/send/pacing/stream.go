@@ -194,7 +194,14 @@ func (s *Stream) Probe(stream wire.Stream, now clock.Mono) wire.RTT {
 }
 
 // OnAnswer takes a receiver's answer to a probe.
-func (s *Stream) OnAnswer(answer wire.RTT, now clock.Mono) {
+func (s *Stream) OnAnswer(frame wire.RTT, now clock.Mono) {
+	if len(s.members) > 0 {
+		s.pacer.takeAnswers(now)
+		s.pacer.answers, s.pacer.heardAt = append(s.pacer.answers, answer{s, frame}), now
+	}
+}
+
+func (s *Stream) takeAnswer(answer wire.RTT, now clock.Mono) {
 	i := slices.IndexFunc(s.members, func(m member) bool { return m.ID == answer.ReceiverID })
 	if i < 0 {
 		return

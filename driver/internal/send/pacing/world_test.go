@@ -208,7 +208,10 @@ func (f *flow) probe() {
 			tally, _ := probe.Tally()
 			answer.Delay = wire.Tally{Bytes: tally.Bytes - f.received}.Delay()
 		}
-		f.reply(func() { f.stream.OnAnswer(answer, f.now) })
+		f.reply(func() {
+			f.stream.OnAnswer(answer, f.now)
+			f.at(f.now+1, func() { f.pacer.Release(f.now); f.settle() }) // the sender's next cycle
+		})
 	})
 }
 
@@ -287,6 +290,48 @@ func (t *tcp) onAck(sentAt clock.Mono, arrived bool) {
 		t.bytes += mtu
 	}
 	t.send()
+}
+
+// A bbr is a flow in BBR's steady state. It sends at the best rate of its last ten rounds, with a
+// quarter more and then less in two rounds of eight, and ignores loss.
+type bbr struct {
+	*world
+	rates                       [10]float64
+	round                       int
+	roundAt                     clock.Mono
+	roundBytes, bytes, inFlight int64
+}
+
+func (w *world) newBBR() *bbr {
+	b := &bbr{world: w, roundAt: w.now}
+	b.rates[0] = float64(w.forth.Rate) / 8
+	b.send()
+	return b
+}
+
+func (b *bbr) delivered() int64 { return b.bytes }
+
+func (b *bbr) send() {
+	rate := max(slices.Max(b.rates[:]), 100*fullPacket)
+	if float64(b.inFlight) < 2*rate*(2*b.forth.Delay+ms).Seconds()+10*fullPacket {
+		b.inFlight += fullPacket
+		sentAt, noticed := b.now, b.now.Add(b.forth.Backlog(b.now)+2*b.forth.Delay)
+		_, ok := b.forth.Send(b.now, fullPacket)
+		b.at(noticed, func() { b.onAck(sentAt, ok) })
+	}
+	gain := [8]float64{1.25, 0.75, 1, 1, 1, 1, 1, 1}[b.round%8]
+	b.at(b.now.Add(time.Duration((0.5+b.rand.Float64())*fullPacket/(gain*rate)*float64(time.Second))), b.send)
+}
+
+func (b *bbr) onAck(sentAt clock.Mono, arrived bool) {
+	if b.inFlight -= fullPacket; arrived {
+		b.bytes, b.roundBytes = b.bytes+mtu, b.roundBytes+fullPacket
+	}
+	if sentAt > b.roundAt {
+		b.round++
+		b.rates[b.round%len(b.rates)] = float64(b.roundBytes) / b.now.Sub(b.roundAt).Seconds()
+		b.roundAt, b.roundBytes = b.now, 0
+	}
 }
 
 // figures describe a stretch of a run.

@@ -10,7 +10,8 @@ import (
 // Whatever the commands do with a driver, a user's program can do too.
 func TestCommandsUseOnlyThePublicAPI(t *testing.T) {
 	// Helpers for text and certificates, and the benchmark's harness. None of them touches a driver's files.
-	allowed := []string{"units", "suggest", "version", "certs", "testkit/peer", "testkit/workload"}
+	// Nor does the table of settings: it turns flags and properties into the fields of a driver.Config.
+	allowed := []string{"units", "suggest", "version", "certs", "settings", "testkit/peer", "testkit/workload"}
 	for _, dir := range []string{".", "../aeronmd", "../internal/drivercmd"} {
 		pkg, err := build.ImportDir(dir, 0)
 		if err != nil {

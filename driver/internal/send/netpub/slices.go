@@ -67,7 +67,7 @@ func (p *Publication) wantsSlices(datagrams [][]byte, repair bool, now clock.Mon
 	if p.datagramLength < p.log.MTU() && slices.ContainsFunc(datagrams, func(d []byte) bool { return len(d) > p.datagramLength }) {
 		return true
 	}
-	return !repair && now >= p.joiningUntil && slicing.Pays(datagrams, p.datagramLength)
+	return !repair && now >= p.joiningUntil && slicing.Pays(datagrams)
 }
 
 // sent describes what sendData has sent.

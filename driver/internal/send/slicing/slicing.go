@@ -8,15 +8,13 @@ import (
 	"github.com/aeron/aeron/internal/wire"
 )
 
-// Rough costs, from the sender's log to the receiver's.
-const (
-	datagramCost = 8
-	sliceCost    = 9  // its bytes are copied once more at each end
-	bufferCost   = 32 // a passage through the kernel, for a run of equal datagrams
-)
+// bufferCost is how many bytes can be sliced and put together again in the time that one buffer takes to
+// pass through the kernel.
+const bufferCost = 24 << 10
 
-// Pays reports whether datagrams of whole frames would cost less as slices of the given length.
-func Pays(datagrams [][]byte, length int) bool {
+// Pays reports whether datagrams of whole frames would cost less as slices. Datagrams that are equal
+// already never do.
+func Pays(datagrams [][]byte) bool {
 	total, buffers, run := 0, 0, 0 // run is the length of datagram that the current buffer takes
 	for _, d := range datagrams {
 		total += len(d)
@@ -27,13 +25,8 @@ func Pays(datagrams [][]byte, length int) bool {
 			run = 0 // a shorter datagram ends its buffer
 		}
 	}
-	return count(total, length)*sliceCost+bufferCost < len(datagrams)*datagramCost+buffers*bufferCost
-}
-
-// count returns how many slices of the given length it takes to carry some bytes.
-func count(bytes, length int) int {
-	body := length - wire.SliceHeaderLength
-	return (bytes + body - 1) / body
+	saved := buffers - (1 + total/wire.MaxDatagram)
+	return saved*bufferCost > total
 }
 
 // Batch is the space in which slices are built. They lie end to end, because the kernel reads one stretch
@@ -47,12 +40,13 @@ type Batch struct {
 // Cut returns frames as slices of the given length, a multiple of 32; the last may be shorter. They are
 // valid until the next call. h gives the place of the first frame.
 func (b *Batch) Cut(h wire.SliceHeader, frames []byte, length int) [][]byte {
-	space := slices.Grow(b.space[:0], count(len(frames), length)*length)
+	body := length - wire.SliceHeaderLength
+	space := slices.Grow(b.space[:0], (len(frames)/body+1)*length)
 	b.space, b.slices, b.whole = space, b.slices[:0], b.whole[:0]
 	first := h.TermOffset
 	whole := 0 // where the frame starts that the next slice begins in
 	for at := 0; at < len(frames); {
-		end := min(at+length-wire.SliceHeaderLength, len(frames))
+		end := min(at+body, len(frames))
 		h.TermOffset, h.Before, h.FrameSpace = first+int32(at), uint16(at-whole), 0
 		if whole < at {
 			_, _, span := wire.NextFrame(frames[whole:])

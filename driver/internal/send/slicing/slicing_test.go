@@ -23,7 +23,7 @@ func TestPays(t *testing.T) {
 		{"one fragmented message", []int{1408, 1408, 1408, 96}, false},
 		{"full datagrams", slices.Repeat([]int{1408}, 184), false},
 		{"nearly full ones", slices.Repeat([]int{1376}, 184), false},
-		{"equal ones that are half empty", slices.Repeat([]int{736}, 184), true},
+		{"equal ones that are half empty", slices.Repeat([]int{736}, 184), false},
 		{"mixed ones", []int{800, 1300, 900, 1408}, true},
 		{"many fragmented messages", slices.Repeat([]int{1408, 1408, 1408, 1024}, 20), true},
 	} {
@@ -31,7 +31,7 @@ func TestPays(t *testing.T) {
 		for _, n := range c.lengths {
 			datagrams = append(datagrams, make([]byte, n))
 		}
-		if got := Pays(datagrams, 1408); got != c.want {
+		if got := Pays(datagrams); got != c.want {
 			t.Errorf("%s: %t", c.name, got)
 		}
 	}

@@ -25,6 +25,7 @@ type driverFlags struct {
 // commonSettings are the ones that --help shows.
 var commonSettings = []string{
 	"Group", "DeleteDirOnShutdown", "ThreadingMode", "TermLength", "IPCTermLength", "MTU", "DrainTimeout",
+	"TLSCA", "TLSCert", "TLSKey", "TLSAllow",
 }
 
 func newDriverCommand() *cobra.Command {

@@ -36,11 +36,21 @@ func testContext(t *testing.T) context.Context {
 	return ctx
 }
 
+// plainAndSecure runs a test with the settings of drivers that do not encrypt, and of ones that do.
+func plainAndSecure(t *testing.T, test func(*testing.T, driver.Config)) {
+	t.Run("plain", func(t *testing.T) { test(t, driver.Config{}) })
+	t.Run("secure", func(t *testing.T) { test(t, driver.Config{TLS: aerontest.TLSConfig(t, "host")}) })
+}
+
 func TestLiveStreamSurvivesLossInEveryThreadingMode(t *testing.T) {
+	plainAndSecure(t, testEveryThreadingMode)
+}
+
+func testEveryThreadingMode(t *testing.T, base driver.Config) {
 	for _, mode := range []driver.ThreadingMode{driver.Dedicated, driver.SharedNetwork, driver.Shared} {
 		t.Run(string(mode), func(t *testing.T) {
 			const count = 5000
-			ctx, cfg := testContext(t), driver.Config{ThreadingMode: mode, NoOffload: mode == driver.Shared}
+			ctx, cfg := testContext(t), driver.Config{TLS: base.TLS, ThreadingMode: mode, NoOffload: mode == driver.Shared}
 			cfg.RandomLoss = &driver.RandomLoss{Rate: 0.02, Seed: 1, TypeMask: 1 << 1}
 			l := newLink(ctx, t, aerontest.StartWith(t, cfg).Client(), aerontest.StartWith(t, cfg).Client(), "|term-length=64k")
 			body := func(i int) []byte { return noise()[i:][:i*i%3000] }
@@ -79,11 +89,13 @@ func TestLiveFlushNeedsNoReading(t *testing.T) {
 	}
 }
 
-func TestLiveSteadyStateAllocatesNothing(t *testing.T) {
+func TestLiveSteadyStateAllocatesNothing(t *testing.T) { plainAndSecure(t, testSteadyState) }
+
+func testSteadyState(t *testing.T, cfg driver.Config) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the portable sockets are not held to this")
 	}
-	ctx, client := testContext(t), aerontest.Connect(t)
+	ctx, client := testContext(t), aerontest.StartWith(t, cfg).Client()
 	l := newLink(ctx, t, client, client, "|term-length=64k")
 	msg, received := make([]byte, 3000), uint64(0)
 	must(l.pub.Send(ctx, msg))

@@ -16,7 +16,7 @@ const cleanedByOthers = math.MaxInt64
 
 // floodStride is the time within which a flood fills a stride. It is a variable so
 // that tests can choose the way of blanking.
-var floodStride = stride / flood * time.Microsecond
+var floodStride = 16 * time.Microsecond
 
 // blanker keeps an earlier lap from an exclusive writer's readers, who stop at a zero
 // length. It has two ways. Blanking a stride in advance lets a short message touch only

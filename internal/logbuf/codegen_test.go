@@ -37,7 +37,7 @@ func function(t *testing.T, listing, name string) string {
 func TestHotHelpersInline(t *testing.T) {
 	report := compile(t, "-m")
 	for _, name := range []string{
-		"(*Reader).Ready", "(*Reader).enter", "(*Reader).sound", "(*Reader).TakeQuickly", "(*pacer).bound", "handBack", "(*Claim).Bytes",
+		"(*Reader).Ready", "(*Reader).enter", "(*Reader).sound", "(*Reader).TakeQuickly", "(*flood).limit", "(*flood).endPoll", "evictCopies", "(*Claim).Bytes",
 	} {
 		if !strings.Contains(report, "can inline "+name+"\n") {
 			t.Errorf("%s is no longer inlined", name)

@@ -69,8 +69,10 @@ func (c Consumers) Leave(counterID int32) {
 	runtime.KeepAlive(c.log)
 }
 
-func (c Consumers) first(counterID int32) bool {
-	return c.log.extended && c.log.load32(offFirstConsumer) == counterID+1
+// alone reports whether the list has just one consumer.
+func (c Consumers) alone() bool {
+	record := c.record(c.log.load32(offFirstConsumer))
+	return record != nil && record.LoadInt32(offNextConsumer) == 0
 }
 
 // Span returns the lowest and highest positions on the list. ok is false if it

@@ -116,7 +116,7 @@ func playOperations(t *testing.T) {
 			if ahead := w.Position() - min(readers[0].Position(), readers[1].Position()); ahead > int64(p.Window+p.TermLength/2) {
 				t.Fatalf("seed %d: the writer is %d ahead", seed, ahead)
 			}
-			readers[0].pacer.handing = rng.IntN(2) == 0
+			readers[0].flood.evict = rng.IntN(2) == 0
 			step(rng.IntN(2))
 			if p.ForeignPublisher && rng.IntN(4) == 0 {
 				r.flow.Advance()

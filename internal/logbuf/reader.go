@@ -3,7 +3,6 @@ package logbuf
 import (
 	"errors"
 	"fmt"
-	"math"
 	"runtime"
 	"sync/atomic"
 	"unsafe"
@@ -18,14 +17,6 @@ var ErrDamaged = errors.New("aeron: the log is damaged, or was reused while this
 
 // ErrOverwritten is returned by a poll whose fragments were reused while its handler ran.
 var ErrOverwritten = errors.New("aeron: the subscriber was cut off during a poll, and the bytes that its handler saw may have been overwritten")
-
-// What a controlled handler answers, with upstream's values.
-const (
-	Abort = iota + 1
-	Break
-	Commit
-	Continue
-)
 
 // Reader follows a log from a subscriber's position counter. One goroutine
 // reads at a time; any other that tries meanwhile finds nothing.
@@ -43,15 +34,14 @@ type Reader struct {
 
 	scan scan
 
-	joined    shm.Word64
-	counter   *counter
-	owner     [2]int64 // the counter's registration and reference ids
-	ringer    bell.Ringer
-	counters  *shm.Mapping // keeps counter alive
-	assembly  assembly
-	pacer     pacer
-	drainedAt int64 // where Take last found the end
-	_         [shm.CacheLine]byte
+	joined   shm.Word64
+	counter  *counter
+	owner    [2]int64 // the counter's registration and reference ids
+	ringer   bell.Ringer
+	counters *shm.Mapping // keeps counter alive
+	assembly assembly
+	flood    flood
+	_        [shm.CacheLine]byte
 }
 
 // scan is the state of a poll. In variables, all of it would be saved and restored
@@ -80,7 +70,7 @@ func NewReader(l *Log, counters Counters, positionID int32, r bell.Ringer) (*Rea
 	}
 	reader := &Reader{
 		log:      *l,
-		pacer:    pacer{safe: math.MaxInt64, consumers: l.Consumers(counters.Values), counterID: positionID},
+		flood:    newFlood(l.Consumers(counters.Values)),
 		scan:     scan{like: wholeHead | HeaderLength, space: HeaderLength},
 		counter:  c,
 		owner:    [2]int64{c.registration.Load(), c.reference.Load()},
@@ -142,6 +132,7 @@ func (r *Reader) leave(err *error) {
 	if r.publish() {
 		*err = ErrOverwritten
 	}
+	r.flood.endPoll()
 	r.busy.Store(0)
 }
 
@@ -214,105 +205,11 @@ func (r *Reader) damaged(f *header, position int64) error {
 		ErrDamaged, r.log.sessionID, f.load().length(), f.termID(), position, r.termID)
 }
 
-// Poll delivers up to limit fragments that start below bound, from one term,
-// to plain or, if that is nil, to controlled. It returns how many it consumed.
-// If a handler panics, its fragment counts as consumed. frame is r.Frame, under
-// the caller's own name for that type.
-func Poll[H any, A ~int32](r *Reader, frame *H, plain func([]byte, *H), controlled func([]byte, *H) A, limit int, bound int64) (n int, err error) {
-	if !r.enter() {
-		return 0, nil
+// Arrived returns the position after the frames that could be read now. Any goroutine may ask.
+func (r *Reader) Arrived() int64 {
+	l, position := &r.log, r.Position()
+	for position < l.MaxPosition() && l.Committed(position) {
+		position += int64(align(max(l.at(position).load().length(), HeaderLength)))
 	}
-	defer r.leave(&err)
-	r.scan.toIndex = r.index.Load() - r.Frame.end
-	r.scan.bound = min(bound, r.termEnd, r.pacer.bound(r.Frame.end))
-	r.scan.limit = limit
-	for position := r.Frame.end; n < r.scan.limit && position < r.scan.bound; {
-		index := int(position + r.scan.toIndex)
-		f := r.at(index)
-		if h := f.load(); h != r.scan.like { // pairs with commit: once the length is positive, the frame is whole
-			if h.length() < HeaderLength || h.kind() == TypePadding {
-				if h.length() <= 0 {
-					r.pacer.caughtUp(n)
-					return n, nil
-				}
-				if !r.sound(f, h.length(), position) {
-					return n, r.damaged(f, position)
-				}
-				position += int64(align(h.length()))
-				r.Frame.end = position
-				continue
-			}
-			r.scan.like, r.scan.size, r.scan.space = h, h.length()-HeaderLength, int64(align(h.length()))
-		}
-		end := position + r.scan.space
-		if end > r.termEnd || f.termID() != r.termID {
-			return n, r.damaged(f, position)
-		}
-		r.Frame.index, r.Frame.end, position = index, end, end
-		raceAcquire(&r.log)
-		n++
-		data := f.bytes(HeaderLength, r.scan.size)
-		if plain != nil {
-			plain(data, frame)
-		} else {
-			switch controlled(data, frame) {
-			case Abort:
-				r.Frame.end -= r.scan.space
-				return n - 1, nil
-			case Break:
-				return n, nil
-			case Commit:
-				if r.publish() {
-					return n, ErrOverwritten
-				}
-			}
-		}
-		if r.stopped.Load() {
-			break
-		}
-		if r.pacer.handing {
-			handBack(r.Frame.header(), r.scan.like.length(), r.scan.like.flags() != FlagUnfragmented)
-		}
-	}
-	return n, nil
-}
-
-// BlockPoll delivers one run of whole frames, headers included, of at most
-// limit bytes, and returns its length. Padding ends a run; leading padding is a
-// run of its own, whatever the limit.
-func (r *Reader) BlockPoll(handler func(block []byte, sessionID, termID int32), limit int) (n int, err error) {
-	if !r.enter() {
-		return 0, nil
-	}
-	defer r.leave(&err)
-	start, first := r.Frame.end, r.at(int(r.index.Load()))
-	limit = int(min(int64(limit), r.termEnd-start))
-	for frames, safe := 0, r.pacer.bound(start); n < limit && start+int64(n) < safe; frames++ {
-		f := first.after(n)
-		h := f.load()
-		if h.length() <= 0 {
-			r.pacer.caughtUp(frames)
-			break
-		}
-		if !r.sound(f, h.length(), start+int64(n)) {
-			err = r.damaged(f, start+int64(n))
-			break
-		}
-		if h.kind() == TypePadding && n == 0 {
-			n = align(h.length())
-		}
-		if h.kind() == TypePadding || n+align(h.length()) > limit {
-			break
-		}
-		n += align(h.length())
-		if r.pacer.handing {
-			handBack(f, h.length(), false)
-		}
-	}
-	if n > 0 {
-		raceAcquire(&r.log)
-		r.Frame.end += int64(n)
-		handler(first.bytes(0, n), r.log.sessionID, r.termID)
-	}
-	return n, err
+	return position
 }

@@ -4,9 +4,6 @@ import (
 	"math"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/aeron/aeron/internal/clock"
 
 	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/shm"
@@ -156,29 +153,4 @@ func FuzzGarbledLog(f *testing.F) {
 		r.flow.FindHole(0, l.ProducerPosition())
 		r.flow.Leave(1)
 	})
-}
-
-func TestLinesAreHandedBackOnlyInAFloodWithTimeToSpare(t *testing.T) {
-	var (
-		h        hander
-		now      clock.Mono
-		position int64
-	)
-	for i, step := range []struct {
-		took         time.Duration
-		window       int
-		waited, want bool
-	}{
-		{time.Second, 2 << 20, true, false},
-		{10 * time.Microsecond, 2 << 20, true, true},
-		{30 * time.Microsecond, 2 << 20, false, true},
-		{30 * time.Microsecond, 512 << 10, false, false}, // the writer may have filled this window
-		{10 * time.Microsecond, 32 << 10, true, false},
-		{10 * time.Microsecond, 0, true, false},
-	} {
-		now, position, h.waited = now.Add(step.took), position+margin, step.waited
-		if h.review(now, position, step.window); h.handing != step.want {
-			t.Errorf("step %d: handing is %v", i, h.handing)
-		}
-	}
 }

@@ -23,8 +23,7 @@ func (r *Reader) Take(m *Message) (ok bool, lost int64, err error) {
 	if !r.enter() {
 		return false, 0, nil
 	}
-	start := r.Frame.end
-	for r.pacer.bound(start); !ok && lost == 0; r.publish() {
+	for r.flood.limit(r.Frame.end); !ok && lost == 0; r.publish() {
 		position, f := r.Frame.end, r.at(int(r.index.Load()))
 		h := f.load()
 		if h.length() <= 0 {
@@ -40,14 +39,12 @@ func (r *Reader) Take(m *Message) (ok bool, lost int64, err error) {
 			ok, lost, err, r.Frame.end = false, 0, r.damaged(f, position), position
 			break
 		}
-		if r.pacer.handing {
-			handBack(f, h.length(), h.kind() != TypePadding)
+		if r.flood.evict && h.kind() != TypePadding {
+			evictCopies(f, h.length())
 		}
 	}
 	m.SessionID, m.Position = r.log.sessionID, r.Frame.end
-	if !r.Ready() {
-		r.tookLast(start)
-	}
+	r.flood.endPoll()
 	r.busy.Store(0)
 	return ok, lost, err
 }
@@ -65,7 +62,7 @@ func (r *Reader) TakeQuickly(m *Message) (ok bool) {
 		length := h.length()
 		n, space := length-HeaderLength, align(length)
 		if int64(h) != wholeHead.with(length) || uint(n) > uint(cap(m.Data)) || f.termID() != r.termID ||
-			position+int64(space) >= r.termEnd || r.pacer.due(position) {
+			position+int64(space) >= r.termEnd || r.flood.due(position) {
 			r.busy.Store(0)
 			return
 		}
@@ -76,8 +73,8 @@ func (r *Reader) TakeQuickly(m *Message) (ok bool) {
 			r.busy.Store(0)
 			return
 		}
-		if r.pacer.handing {
-			handBack(f, length, true)
+		if r.flood.evict {
+			evictCopies(f, length)
 		}
 		end := position + int64(space)
 		m.SessionID, m.Position, r.Frame.end = r.log.sessionID, end, end
@@ -87,9 +84,6 @@ func (r *Reader) TakeQuickly(m *Message) (ok bool) {
 			if r.give(end) {
 				r.log.writers.Wake(r.ringer)
 			}
-		}
-		if f.after(space).load().length() <= 0 {
-			r.tookLast(position)
 		}
 		r.busy.Store(0)
 		ok = true
@@ -102,16 +96,6 @@ func (r *Reader) TakeQuickly(m *Message) (ok bool) {
 func (r *Reader) lapped(f *header, h head) bool {
 	shm.OrderLoads() // of the copy
 	return f.load() != h || f.termID() != r.termID
-}
-
-// tookLast notes that no message follows the one that was taken from start.
-func (r *Reader) tookLast(start int64) {
-	inARow := 1
-	if start != r.drainedAt {
-		inARow = 2 // or more
-	}
-	r.pacer.caughtUp(inARow)
-	r.drainedAt = r.Frame.end
 }
 
 // takePiece is Take for one frame.

@@ -252,7 +252,7 @@ func TestNothingOldShows(t *testing.T) {
 				if _, err := publishAny(w, rng, msgs); errors.Join(err, c.Finish(true)) != nil {
 					t.Fatal(err)
 				}
-				for reader.pacer.handing = rng.IntN(2) == 0; reader.Ready(); {
+				for reader.flood.evict = rng.IntN(2) == 0; reader.Ready(); {
 					if _, err := poll(reader, check, 10); err != nil {
 						t.Fatal(err)
 					}

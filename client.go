@@ -13,6 +13,7 @@ import (
 type Client struct {
 	conductor *client.Conductor
 	dir       string
+	invoker   bool
 }
 
 // Connect makes a client of the driver in cfg.Dir. It waits for a driver that
@@ -27,7 +28,7 @@ func Connect(ctx context.Context, cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{conductor, resolved.Dir}, nil
+	return &Client{conductor, resolved.Dir, resolved.UseInvoker}, nil
 }
 
 // Run connects, calls fn, closes the client, and returns what fn returned.

@@ -95,7 +95,7 @@ func (g *gaps) finished(img *Image) {
 			g.mu.Lock()
 			g.settle(session, a, end.published)
 			g.mu.Unlock()
-			img.subscription.data.Notify()
+			subscriber{img.subscription}.Notify()
 		})
 	default:
 		g.settle(session, a, end.published)

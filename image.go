@@ -19,7 +19,8 @@ type Image struct {
 	record       *client.Image
 	subscription *Subscription
 	ending       atomic.Pointer[ending]
-	successor    *Image // the rejoined image of the same log, which is not read until this one's handler returns
+	lapped       atomic.Bool // the log has been reused under the reader, and the driver's word of that is on its way
+	successor    *Image      // the rejoined image of the same log, which is not read until this one's handler returns
 }
 
 // ending is a copy of the log's state when the image ended, because the log is unmapped afterwards.
@@ -140,6 +141,11 @@ func (img *Image) BlockPoll(handler BlockHandler, limit int) (int, error) {
 	}
 	n, err := img.reader.BlockPoll(handler, limit)
 	return n, img.explain(err, nil)
+}
+
+// readable reports whether the image has a frame that can be delivered.
+func (img *Image) readable() bool {
+	return img.reader.Ready() && !img.reader.Stopped() && !img.lapped.Load()
 }
 
 // over returns the error for a poll that has found nothing.

@@ -52,10 +52,8 @@ func (s *Subscription) receiveWhenReady(ctx context.Context, m *Message) (err er
 // its output, before it blocks.
 func (s *Subscription) TryReceive(m *Message) (ok bool, err error) {
 	images := *s.images.Load()
-	if s.gaps.waiting.Load() && !errors.Is(s.Err(), ErrClosed) {
-		if gap := s.gaps.take(); gap != nil {
-			return false, gap
-		}
+	if err := s.takeGap(); err != nil {
+		return false, err
 	}
 	for i, left := s.first(len(images)), len(images); left > 0; i, left = following(i, len(images)), left-1 {
 		img := images[i]
@@ -78,6 +76,14 @@ func (s *Subscription) TryReceive(m *Message) (ok bool, err error) {
 		err = s.exhausted()
 	}
 	return false, err
+}
+
+// takeGap returns the oldest gap that has yet to be reported, or nil.
+func (s *Subscription) takeGap() error {
+	if !s.gaps.waiting.Load() || errors.Is(s.Err(), ErrClosed) {
+		return nil
+	}
+	return s.gaps.take()
 }
 
 // arm registers for a wake-up from every image, and reports whether new data is sure to cause one.

@@ -12,7 +12,10 @@ import (
 type subscriber struct{ *Subscription }
 
 // Notify implements client.Sleeper.
-func (s subscriber) Notify() { s.data.Notify() }
+func (s subscriber) Notify() {
+	s.data.Notify()
+	s.watchers.notify()
+}
 
 // ImageAdded implements client.Subscriber.
 func (s subscriber) ImageAdded(record *client.Image) {

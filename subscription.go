@@ -31,6 +31,9 @@ type Subscription struct {
 	channel
 	cfg  SubscriptionConfig
 	data park.Queue
+
+	watchers    watchers
+	interrupted atomic.Bool // its error ended the last Consume
 }
 
 // SubscriptionConfig holds a subscription's callbacks. [Config] says how they are run.
@@ -148,7 +151,7 @@ func (s *Subscription) exhausted() error {
 }
 
 func (s *Subscription) ready() bool {
-	return slices.ContainsFunc(*s.images.Load(), func(img *Image) bool { return img.reader.Ready() && !img.reader.Stopped() })
+	return slices.ContainsFunc(*s.images.Load(), (*Image).readable)
 }
 
 func (s *Subscription) setImages(images []*Image) {

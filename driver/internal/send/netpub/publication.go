@@ -90,7 +90,6 @@ func New(c Config, env *Env, path Path, pace *pacing.Stream, now clock.Mono) *Pu
 	}
 	p.flow = flow.New(c.FlowControl, flow.Stream{Start: position, Group: c.Group, LiveTimeout: s.ConnectionTimeout, NextMessage: p.nextMessage})
 	p.publishReceivers(now)
-	p.publishPace()
 	return p
 }
 

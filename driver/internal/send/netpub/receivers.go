@@ -80,7 +80,6 @@ func (p *Publication) OnRTT(probe wire.RTT, now clock.Mono) {
 	} else {
 		p.flow.OnProbeAnswer(probe, now)
 		p.pace.OnAnswer(probe, now)
-		p.publishPace()
 	}
 }
 
@@ -165,6 +164,7 @@ func (p *Publication) publishReceivers(now clock.Mono) {
 		c.Receivers.Set(int64(p.flow.Tracked()))
 	}
 	p.paceReceivers(now)
+	p.publishPace()
 	p.publishDelivery(now)
 	p.publishConnection()
 }

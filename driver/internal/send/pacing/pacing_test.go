@@ -91,7 +91,7 @@ func TestUpstreamReceiver(t *testing.T) {
 		if got := w.measure(d, f); got.shares[0] < 0.9*most || got.dropped > 0.02 {
 			t.Errorf("%+v, where %.2f is possible", got, most)
 		}
-	}, link(5*mbit, 60*ms, 32*kib), link(100*mbit, 0, 64*kib), link(100*mbit, 20*ms, 64*kib), link(1000*mbit, 0, 64*kib))
+	}, link(5*mbit, 60*ms, 32*kib), link(100*mbit, 0, 64*kib), link(100*mbit, 20*ms, 64*kib), link(1000*mbit, 0, 64*kib), link(20*mbit, 10*ms, 16*kib))
 }
 
 var sharedLinks = []linkmodel.Config{

@@ -209,6 +209,8 @@ func (s *Stream) takeAnswer(answer wire.RTT, now clock.Mono) {
 	m := &s.members[i]
 	if tally, ok := answer.Tally(); ok {
 		m.count(tally.Bytes)
+	} else {
+		m.tallies = false
 	}
 	m.path.onAnswer(clock.Mono(answer.Timestamp), now)
 	s.pacer.schedule(m.path, now)

@@ -30,6 +30,9 @@ func (s oldSocket) Send(to netip.AddrPort, datagrams [][]byte) (int, error) {
 			if status, ok := wire.ParseStatus(d); ok {
 				status.Image.TakesSlices = false
 				datagrams[i] = status.Append(nil)
+			} else if probe, ok := wire.ParseRTT(d); ok {
+				probe.Delay = 0 // it has no tally
+				datagrams[i] = probe.Append(nil)
 			}
 		}
 	}

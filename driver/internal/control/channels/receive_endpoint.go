@@ -8,7 +8,6 @@ import (
 	"github.com/aeron/aeron/driver/internal/control/params"
 	"github.com/aeron/aeron/driver/internal/control/streams"
 	"github.com/aeron/aeron/driver/internal/control/task"
-	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/driver/internal/orderedset"
 	"github.com/aeron/aeron/driver/internal/receive/receiver"
 	"github.com/aeron/aeron/internal/wire"
@@ -62,11 +61,9 @@ func (r *Registry) openReceiveEndpoint(t *task.Task, pending *pendingSocket, sub
 
 // awaitReceiveSocket opens a socket at way's address, with the buffers that a asks for.
 func (r *Registry) awaitReceiveSocket(t *task.Task, pending *pendingSocket, a *params.Subscription, way *route) (*socket, error) {
-	return r.sockets.await(t, pending, &r.receivePorts, udp.Options{
-		Bind:      cmp.Or(way.endpoint, netip.AddrPortFrom(way.local.Addr(), 0)),
-		Interface: way.iface, TTL: way.params.TTL, HostOnly: way.params.HostOnly,
-		SendBuffer: a.SndBuf, ReceiveBuffer: a.RcvBuf, Timestamps: a.MediaStamp.On(), Plain: !a.Secure,
-	}, way.params.Text)
+	options := way.socketOptions(cmp.Or(way.endpoint, netip.AddrPortFrom(way.local.Addr(), 0)), !way.control.IsValid())
+	options.SendBuffer, options.ReceiveBuffer, options.Timestamps, options.Plain = a.SndBuf, a.RcvBuf, a.MediaStamp.On(), !a.Secure
+	return r.sockets.await(t, pending, &r.receivePorts, options, way.params.Text)
 }
 
 func (e *receiveEndpoint) addTransport(way *route, socket *socket) {

@@ -22,6 +22,12 @@ func (r *Registry) awaitRoute(t *task.Task, pending *pendingRoute, c *params.Cha
 	return pending.Await(t, workers.Names, func() (*route, error) { return resolve(workers.Context(), r.cfg.Lookup, c) })
 }
 
+// isName reports whether a has a host that is no IP address.
+func isName(a uri.Address) bool {
+	_, err := netip.ParseAddr(a.Host)
+	return !a.IsZero() && err != nil
+}
+
 // nameRefresher looks one name up again whenever its peer has fallen silent. The
 // zero value is ready to use.
 type nameRefresher struct {
@@ -32,7 +38,7 @@ type nameRefresher struct {
 // failure, which is logged. It does nothing for an IP address, or while its
 // last lookup is still running.
 func (f *nameRefresher) refresh(r *Registry, key string, a uri.Address, done func(netip.AddrPort)) {
-	if _, err := netip.ParseAddr(a.Host); f.busy || a.IsZero() || err == nil {
+	if f.busy || !isName(a) {
 		return
 	}
 	f.busy = true

@@ -20,6 +20,8 @@ type route struct {
 	// local is the address of the channel's interface, or else a wildcard.
 	local netip.AddrPort
 	iface udp.Interface // for multicast
+	// findAgain returns what iface should be now. It is safe from any goroutine.
+	findAgain func() (udp.Interface, error)
 }
 
 // resolve looks up the names in c. It may block, and so runs on a worker.
@@ -31,6 +33,10 @@ func resolve(ctx context.Context, lookup Lookup, c *params.Channel) (*route, err
 	}
 	if err == nil && !c.Control.IsZero() {
 		r.control, err = lookup(ctx, "control", c.Control)
+	}
+	if r.endpoint.Addr().IsUnspecified() && r.control.Addr().Is6() {
+		// A wildcard takes the family of the address that it talks to.
+		r.endpoint = netip.AddrPortFrom(netip.IPv6Unspecified(), r.endpoint.Port())
 	}
 	if err == nil {
 		err = r.findInterface(ctx, lookup)
@@ -62,14 +68,48 @@ func (r *route) findInterface(ctx context.Context, lookup Lookup) (err error) {
 	} else if bits < 0 {
 		bits = addr.BitLen()
 	}
+	prefix, multicast := netip.PrefixFrom(addr, bits), r.multicast()
 	switch {
 	case spec.Name != "":
-		r.iface, err = udp.InterfaceNamed(spec.Name, addr)
-	case r.multicast() || !addr.IsUnspecified() && bits < addr.BitLen():
-		r.iface, err = udp.InterfaceIn(netip.PrefixFrom(addr, bits), r.multicast())
+		r.findAgain = func() (udp.Interface, error) { return udp.InterfaceNamed(spec.Name, addr) }
+		r.iface, err = r.findAgain()
+	case multicast && addr.IsUnspecified():
+		err = r.findDefaultInterface(prefix)
+	case multicast || !addr.IsUnspecified() && bits < addr.BitLen():
+		r.findAgain = func() (udp.Interface, error) { return udp.InterfaceIn(prefix, multicast) }
+		r.iface, err = r.findAgain()
 	}
 	r.local = netip.AddrPortFrom(cmp.Or(r.iface.Addr, addr), spec.Port)
 	return err
+}
+
+// findDefaultInterface chooses for a group whose channel names no interface. The routing table decides.
+// Without a route it is the best of all, and later changes do not move it to another that has no route.
+func (r *route) findDefaultInterface(all netip.Prefix) (err error) {
+	group := r.endpoint.Addr()
+	first, routed := udp.InterfaceFor(group)
+	if !routed {
+		first, err = udp.InterfaceIn(all, true)
+	}
+	r.iface, r.findAgain = first, func() (udp.Interface, error) {
+		if i, routed := udp.InterfaceFor(group); routed {
+			return i, nil
+		}
+		return udp.InterfaceNamed(first.Name, group)
+	}
+	return err
+}
+
+// socketOptions returns the options that follow from the channel's addresses, for a socket at bind.
+// answers says whether its peers speak first.
+func (r *route) socketOptions(bind netip.AddrPort, answers bool) udp.Options {
+	c := r.params
+	// Destinations that are added later may be of either family, and a name may move to the other.
+	anyFamily := c.Mode == params.ModeManual && !r.control.IsValid() || isName(c.Endpoint) || isName(c.Control)
+	return udp.Options{
+		Bind: bind, Answers: answers, AnyFamily: anyFamily && bind.Port() == 0,
+		Interface: r.iface, FindInterface: r.findAgain, TTL: c.TTL, HostOnly: c.HostOnly,
+	}
 }
 
 // multicast reports whether the endpoint is a group.

@@ -55,7 +55,7 @@ func (r *Registry) AddSendDestination(id int64, c *params.Channel) PublicationSt
 			return err
 		} else if way.multicast() && e.route.params.Secure {
 			return fmt.Errorf("%w: channel=%s", secure.ErrGroupDestination, c.Text)
-		} else if own := e.socket.LocalAddr().Addr(); own.Is4() != way.endpoint.Addr().Is4() {
+		} else if own := e.socket.LocalAddr().Addr(); !e.socket.bothFamilies && own.Is4() != way.endpoint.Addr().Is4() {
 			return fmt.Errorf("a socket bound to %s cannot send to %s; give the publication a control address of that family: channel=%s",
 				own, way.endpoint, c.Text)
 		}

@@ -68,14 +68,14 @@ func (r *Registry) openSendEndpoint(t *task.Task, pending *pendingSocket, q *str
 	if err := a.CheckSendBuffer(a.SndBuf); err != nil {
 		return nil, err
 	}
-	options := udp.Options{Bind: way.local, Interface: way.iface, TTL: a.TTL, HostOnly: a.HostOnly, SendBuffer: a.SndBuf, ReceiveBuffer: a.RcvBuf}
-	options.Plain = !a.Secure
-	ports := new(portRange) // the driver's range is for control addresses only
+	bind, ports := way.local, new(portRange) // the driver's range is for control addresses only
 	if way.multicast() {
-		options.Bind = udp.ControlGroup(way.endpoint)
+		bind = udp.ControlGroup(way.endpoint)
 	} else if way.control.IsValid() {
-		options.Bind, ports = way.control, &r.sendPorts
+		bind, ports = way.control, &r.sendPorts
 	}
+	options := way.socketOptions(bind, a.Mode == params.ModeDynamic || a.Mode == params.ModeResponse)
+	options.SendBuffer, options.ReceiveBuffer, options.Plain = a.SndBuf, a.RcvBuf, !a.Secure
 	if senderModes[a.Mode] == sender.Fixed {
 		options.Peer = way.endpoint
 	}

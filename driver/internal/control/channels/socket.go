@@ -30,6 +30,8 @@ type socket struct {
 	ports   *portRange
 	port    uint16 // as taken from ports
 	address counters.Counter
+
+	bothFamilies bool // it serves IPv4 and IPv6
 }
 
 // pendingSocket is a task's request for a socket. The zero value is ready to use.
@@ -53,7 +55,7 @@ func (o *socketOpener) await(t *task.Task, q *pendingSocket, ports *portRange, o
 		if err != nil {
 			return nil, fmt.Errorf("%w: channel=%s", err, channel)
 		}
-		q.socket = &socket{opener: o, ports: ports, port: port}
+		q.socket = &socket{opener: o, ports: ports, port: port, bothFamilies: options.BothFamilies()}
 		o.unused[q.socket] = struct{}{}
 		t.Defer(q.socket.closeIfUnused)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"strconv"
 
 	"github.com/aeron/aeron/internal/fdlimit"
 )
@@ -11,13 +12,14 @@ import (
 // Interface is a network interface and one of its addresses.
 type Interface struct {
 	Index int
+	Name  string
 	Addr  netip.Addr
 }
 
 // InterfaceIn finds the interface that has an address in prefix. A prefix of no bits matches every
 // interface of its family. Interfaces that are down are ignored, and so, for multicast, are those
-// that can neither multicast nor loop back. Others are preferred to loopback, and then the longest
-// network prefix.
+// that can neither multicast nor loop back. Those with a carrier are preferred, then others to
+// loopback, and then the longest network prefix.
 func InterfaceIn(prefix netip.Prefix, multicast bool) (Interface, error) {
 	return findInterface(prefix.String(), func(i net.Interface, addr netip.Addr) bool {
 		return prefix.Contains(addr) && (!multicast || i.Flags&(net.FlagMulticast|net.FlagLoopback) != 0)
@@ -29,6 +31,20 @@ func InterfaceNamed(name string, like netip.Addr) (Interface, error) {
 	return findInterface(name, func(i net.Interface, addr netip.Addr) bool {
 		return i.Name == name && addr.Is4() == like.Is4()
 	})
+}
+
+// InterfaceFor finds the interface that the routing table gives for a multicast group, or that the
+// group's zone names. It reports false if there is none, or if that has no carrier.
+func InterfaceFor(group netip.Addr) (Interface, bool) {
+	zone, index := group.Zone(), 0
+	if zone == "" {
+		index = routedIndex(group)
+	}
+	found, err := findInterface("", func(i net.Interface, addr netip.Addr) bool {
+		named := i.Name == zone || strconv.Itoa(i.Index) == zone
+		return (named || i.Index == index && i.Flags&net.FlagRunning != 0) && addr.Is4() == group.Is4()
+	})
+	return found, err == nil
 }
 
 func findInterface(what string, match func(net.Interface, netip.Addr) bool) (Interface, error) {
@@ -51,7 +67,7 @@ func findInterface(what string, match func(net.Interface, netip.Addr) bool) (Int
 				continue
 			}
 			if r := rank(i, own); r > bestRank {
-				best, bestRank = Interface{Index: i.Index, Addr: own.Addr()}, r
+				best, bestRank = Interface{Index: i.Index, Name: i.Name, Addr: own.Addr()}, r
 				if own.Addr().Is6() && own.Addr().IsLinkLocalUnicast() {
 					best.Addr = best.Addr.WithZone(i.Name)
 				}
@@ -65,8 +81,12 @@ func findInterface(what string, match func(net.Interface, netip.Addr) bool) (Int
 }
 
 func rank(i net.Interface, own netip.Prefix) int {
-	if i.Flags&net.FlagLoopback != 0 {
-		return own.Bits()
+	r := own.Bits()
+	if i.Flags&net.FlagLoopback == 0 {
+		r += 256
 	}
-	return own.Bits() + 256
+	if i.Flags&net.FlagRunning != 0 {
+		r += 512
+	}
+	return r
 }

@@ -14,7 +14,9 @@ import (
 // listen makes the socket that o describes.
 func listen(o Options) (*net.UDPConn, error) {
 	network, bind := "udp6", o.Bind
-	if bind.Addr().Is4() {
+	if o.BothFamilies() {
+		network = "udp"
+	} else if bind.Addr().Is4() {
 		network = "udp4"
 	}
 	if bind.Addr().IsMulticast() {
@@ -103,16 +105,27 @@ func (o Options) join(fd descriptor) error {
 // sourceAddr returns what Socket.LocalAddr reports for conn, which was made from o.
 func (o Options) sourceAddr(conn *net.UDPConn) netip.AddrPort {
 	bound := localAddr(conn)
-	if !bound.Addr().IsUnspecified() || !o.Peer.IsValid() {
+	if !o.Bind.Addr().IsUnspecified() {
 		return bound
 	}
+	if source, ok := routedSource(o.Peer); ok {
+		return netip.AddrPortFrom(source, bound.Port())
+	}
+	return netip.AddrPortFrom(o.Bind.Addr(), bound.Port())
+}
+
+// routedSource returns the address that the system would send to peer from, if it has a route.
+func routedSource(peer netip.AddrPort) (netip.Addr, bool) {
+	if !peer.IsValid() {
+		return netip.Addr{}, false
+	}
 	// Connecting a UDP socket looks up the route and sends nothing.
-	probe, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(o.Peer))
+	probe, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(peer))
 	if err != nil {
-		return bound // there is no route yet
+		return netip.Addr{}, false
 	}
 	defer probe.Close()
-	return netip.AddrPortFrom(localAddr(probe).Addr(), bound.Port())
+	return localAddr(probe).Addr(), true
 }
 
 func localAddr(conn *net.UDPConn) netip.AddrPort {

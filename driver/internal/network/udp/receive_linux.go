@@ -4,6 +4,7 @@ package udp
 
 import (
 	"encoding/binary"
+	"net/netip"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -30,7 +31,7 @@ type slots struct {
 	messages [maxMessages]mmsghdr
 	vectors  [maxMessages]unix.Iovec
 	from     [maxMessages]sockaddr
-	control  [maxMessages][64]byte
+	control  [maxMessages][128]byte
 	space    []byte
 }
 
@@ -64,10 +65,13 @@ func (s *socket) Receive(b *Batch) []Datagram {
 	for i := range n {
 		m := &in.messages[i]
 		data := in.space[i*slotStride:][:m.length]
-		size, arrival := parseControl(in.control[i][:m.Controllen])
+		size, arrival, local := parseControl(in.control[i][:m.Controllen])
 		in.reset(i)
 		total += len(data)
 		d := Datagram{From: in.from[i].get(), Time: arrival}
+		if local.IsValid() {
+			s.sources.note(d.From, local)
+		}
 		for size > 0 && len(data) > size {
 			d.Data, data = data[:size:size], data[size:]
 			b.datagrams = append(b.datagrams, d)
@@ -81,19 +85,24 @@ func (s *socket) Receive(b *Batch) []Datagram {
 	return b.datagrams
 }
 
-// parseControl returns the size of the datagrams in a joined buffer, and its arrival time.
-func parseControl(b []byte) (size int, arrival int64) {
+// parseControl returns the size of the datagrams in a joined buffer, its arrival time, and the
+// address that it was sent to. Each is zero unless the socket has asked for it.
+func parseControl(b []byte) (size int, arrival int64, local netip.Addr) {
 	for len(b) >= unix.SizeofCmsghdr {
 		h, data, rest, err := unix.ParseOneSocketControlMessage(b)
 		switch {
 		case err != nil:
-			return size, arrival
+			return size, arrival, local
 		case h.Level == unix.SOL_UDP && h.Type == unix.UDP_GRO && len(data) >= 4:
 			size = int(binary.NativeEndian.Uint32(data))
 		case h.Level == unix.SOL_SOCKET && h.Type == unix.SCM_TIMESTAMPNS && len(data) >= int(unsafe.Sizeof(unix.Timespec{})):
 			arrival = (*unix.Timespec)(unsafe.Pointer(&data[0])).Nano()
+		case h.Level == unix.IPPROTO_IP && h.Type == unix.IP_PKTINFO && len(data) >= unix.SizeofInet4Pktinfo:
+			local = netip.AddrFrom4((*unix.Inet4Pktinfo)(unsafe.Pointer(&data[0])).Spec_dst)
+		case h.Level == unix.IPPROTO_IPV6 && h.Type == unix.IPV6_PKTINFO && len(data) >= unix.SizeofInet6Pktinfo:
+			local = netip.AddrFrom16([16]byte(data))
 		}
 		b = rest
 	}
-	return size, arrival
+	return size, arrival, local
 }

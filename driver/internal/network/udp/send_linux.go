@@ -26,6 +26,7 @@ type offloadLimits struct {
 // sendCall holds the arguments of one sendmmsg call. It grows to the largest batch seen.
 type sendCall struct {
 	to       sockaddr
+	source   netip.Addr // invalid if the kernel is to choose
 	messages []mmsghdr
 	vectors  []unix.Iovec
 	runs     []run
@@ -35,6 +36,7 @@ type sendCall struct {
 type run struct {
 	control unix.Cmsghdr // UDP_SEGMENT, whose data is size
 	size    uint16
+	source  sourceControl // its alignment puts it where the kernel looks for a second control message
 	count   int
 }
 
@@ -50,6 +52,7 @@ func (s *socket) send(to netip.AddrPort, datagrams [][]byte, sendmmsg func([]mms
 		scope = s.scope(zone)
 	}
 	s.out.to.set(to, scope)
+	s.out.source = s.sources.of(to)
 	limits := s.offload
 	for sent < len(datagrams) {
 		s.out.pack(datagrams[sent:], limits)
@@ -63,6 +66,10 @@ func (s *socket) send(to netip.AddrPort, datagrams [][]byte, sendmmsg func([]mms
 			s.offload = limits
 		case errno == unix.EAGAIN || errno == unix.ENOBUFS:
 			return sent, nil
+		case s.out.source.IsValid() && (errno == unix.EINVAL || errno == unix.ENETUNREACH):
+			// The host may have lost the address. The peer's next datagram teaches it again otherwise.
+			s.sources.forget(to)
+			s.out.source = netip.Addr{}
 		case first.count > 1 && errno == unix.EIO:
 			limits.size = 0 // the device cannot segment
 		case first.count == maxSegments && errno == unix.EINVAL:
@@ -71,6 +78,7 @@ func (s *socket) send(to netip.AddrPort, datagrams [][]byte, sendmmsg func([]mms
 			// Segments must fit the path's MTU, while a lone datagram may be fragmented.
 			limits.size = int(first.size) - 1
 		default:
+			delete(s.zones, to.Addr().Zone()) // the interface may come back with another index
 			return sent, os.NewSyscallError("sendmmsg", errno)
 		}
 	}
@@ -125,11 +133,15 @@ func (o *sendCall) add(datagrams [][]byte) {
 	m.SetIovlen(len(o.vectors) - first)
 
 	o.runs = append(o.runs, run{size: uint16(len(datagrams[0])), count: len(datagrams)})
-	if r := &o.runs[len(o.runs)-1]; r.count > 1 {
+	r, space := &o.runs[len(o.runs)-1], 0
+	if o.source.IsValid() {
+		m.Control, space = (*byte)(unsafe.Pointer(&r.source)), r.source.set(o.source)
+	}
+	if r.count > 1 {
 		r.control.Level, r.control.Type = unix.SOL_UDP, unix.UDP_SEGMENT
 		r.control.SetLen(unix.CmsgLen(2))
-		m.Control = (*byte)(unsafe.Pointer(&r.control))
-		m.SetControllen(unix.CmsgSpace(2))
+		m.Control, space = (*byte)(unsafe.Pointer(&r.control)), space+unix.CmsgSpace(2)
 	}
+	m.SetControllen(space)
 	o.messages = append(o.messages, m)
 }

@@ -27,10 +27,11 @@ type socket struct {
 	fd     int
 	local  netip.AddrPort
 	poller *agent.Poller
-	member *net.UDPConn // see joinPairedGroup
+	member *membership // nil for unicast
 
 	offload offloadLimits
 	out     sendCall
+	sources sources
 	zones   map[string]uint32
 }
 
@@ -47,7 +48,7 @@ func (linux) Open(o Options) (Socket, error) {
 		return nil, err
 	}
 	defer conn.Close()
-	s := &socket{local: o.sourceAddr(conn), zones: map[string]uint32{"": 0}}
+	s := &socket{local: o.sourceAddr(conn), zones: map[string]uint32{}}
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return nil, err
@@ -58,10 +59,13 @@ func (linux) Open(o Options) (Socket, error) {
 	}); err != nil {
 		return nil, err
 	}
-	if o.HostOnly && o.Bind.Addr().IsMulticast() {
-		if s.member, err = joinPairedGroup(o); err != nil {
-			return nil, errors.Join(err, s.Close())
-		}
+	if o.Bind.Addr().IsMulticast() {
+		s.member, err = newMembership(s.fd, o)
+	} else if o.Answers && o.Bind.Addr().IsUnspecified() {
+		err = s.askForDestinations(localAddr(conn).Addr())
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	if fdlimit.Reserved(s.fd) { // listen checked only the descriptor that this one replaces
 		return nil, errors.Join(fdlimit.Explain(unix.EMFILE), s.Close())
@@ -81,14 +85,6 @@ func (linux) Open(o Options) (Socket, error) {
 	return s, nil
 }
 
-// joinPairedGroup makes the host a member of the group that the socket of o sends to: the control
-// group of a data group, or the reverse. Linux keeps a datagram with TTL 0 off the link only if the
-// host is a member of its group. The member has a port of its own, so it receives nothing.
-func joinPairedGroup(o Options) (*net.UDPConn, error) {
-	addr := PairedGroup(o.Bind).Addr().WithZone("")
-	return listen(Options{Bind: netip.AddrPortFrom(addr, 0), Interface: o.Interface})
-}
-
 func (s *socket) LocalAddr() netip.AddrPort { return s.local }
 
 func (s *socket) Watch(p *agent.Poller, h agent.Handler) error {
@@ -104,7 +100,7 @@ func (s *socket) Close() error {
 		s.poller.Unwatch(s.fd)
 	}
 	if s.member != nil {
-		_ = s.member.Close() // it has nothing to flush
+		s.member.close()
 	}
 	fd := s.fd
 	s.fd = -1
@@ -141,7 +137,7 @@ func (a *sockaddr) get() netip.AddrPort {
 	if a.Family == unix.AF_INET {
 		return netip.AddrPortFrom(netip.AddrFrom4(a.ipv4().Addr), port)
 	}
-	addr := netip.AddrFrom16(a.Addr)
+	addr := netip.AddrFrom16(a.Addr).Unmap()
 	if a.Scope_id != 0 {
 		addr = addr.WithZone(strconv.Itoa(int(a.Scope_id)))
 	}

@@ -12,9 +12,16 @@ import (
 
 // Options describes a socket.
 type Options struct {
-	// Bind is the local address; it chooses the address family. For multicast it is the group to
-	// join and its port, which other sockets may share.
+	// Bind is the local address; it chooses the address family, except that the IPv6 wildcard serves
+	// both. For multicast it is the group to join and its port, which other sockets may share.
 	Bind netip.AddrPort
+
+	// AnyFamily makes the IPv4 wildcard serve IPv6 too, where the system has that.
+	AnyFamily bool
+
+	// Answers says that peers speak first. On Linux a wildcard socket then sends to each peer from
+	// the address that the peer sent to.
+	Answers bool
 
 	// Peer is the one address that the socket will send to, if that is known. It affects only
 	// LocalAddr: the socket is not connected, so it keeps working when the route changes.
@@ -24,12 +31,22 @@ type Options struct {
 	TTL       int       // for multicast; 0 is the system's
 	HostOnly  bool      // for multicast: nothing leaves the host, and TTL must be 0
 
+	// FindInterface, if set, returns what Interface should be now. On Linux it is called after the
+	// host's interfaces or routes have changed, on another goroutine, and the socket follows.
+	FindInterface func() (Interface, error)
+
 	SendBuffer, ReceiveBuffer int // 0 is the system's
 
 	Timestamps bool // fill in Datagram.Time
 	NoOffload  bool // never join datagrams into one buffer
 
 	Plain bool // do not encrypt, even on a secure network
+}
+
+// BothFamilies reports whether the socket serves IPv4 and IPv6, on a system that has both.
+func (o Options) BothFamilies() bool {
+	addr := o.Bind.Addr()
+	return addr.IsUnspecified() && (addr.Is6() || o.AnyFamily)
 }
 
 // Network opens sockets. Open may be called from any goroutine.

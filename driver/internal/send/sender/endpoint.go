@@ -84,8 +84,11 @@ func (e *endpoint) onStatus(d udp.Datagram) bool {
 	if p == nil {
 		return true
 	}
-	if e.mode == Response && status.WantsSetup {
-		p.requester = d.From
+	if e.mode == Response && (status.WantsSetup || p.requester.Addr.IsValid()) {
+		if status.WantsSetup {
+			p.requester = udp.ReturnAddress{} // a requester that has restarted need not wait
+		}
+		p.requester.Heard(d.From, s.now)
 	}
 	p.peers.heard(d.Peer, s.now)
 	answered, stalled := p.Answered(), p.Stalled()
@@ -138,20 +141,20 @@ func (e *endpoint) onError(d udp.Datagram) bool {
 type route struct {
 	endpoint        *endpoint
 	stream          wire.Stream
-	requester       netip.AddrPort // the only destination of a response publication
+	requester       udp.ReturnAddress // the only destination of a response publication
 	peers           peerNames
 	responseSetupAt clock.Mono // when a response setup may next be passed on
 }
 
 // HasDestination implements netpub.Path.
 func (r *route) HasDestination() bool {
-	return r.requester.IsValid() || len(r.endpoint.destinations) > 0
+	return r.requester.Addr.IsValid() || len(r.endpoint.destinations) > 0
 }
 
 // addresses yields the destinations, rotating which comes first.
 func (r *route) addresses(yield func(netip.AddrPort) bool) {
-	if r.requester.IsValid() {
-		yield(r.requester)
+	if r.requester.Addr.IsValid() {
+		yield(r.requester.Addr)
 		return
 	}
 	e := r.endpoint

@@ -70,7 +70,7 @@ var (
 // Receive returns it once, where the data would have been; the next call
 // carries on. That includes a stream that stops without an end, as when the
 // sender's driver dies: if the session returns, that gap is not reported again.
-// Flush returns it once for data that no remote driver confirmed.
+// Flush returns it once for data that a remote receiver missed.
 type GapError struct {
 	SessionID int32
 	// Bytes is how much of the stream was missed, frame headers included, or 0

@@ -134,7 +134,7 @@ func TestFlushAndCloseReportWhatTheLastSubscriberLeftUnread(t *testing.T) {
 	sub.Close()
 	eventually(t, "the farewell", func() bool { return !pub.IsConnected() })
 	err := pub.Flush(ctx)
-	if gap, ok := errors.AsType[*aeron.GapError](err); !ok || gap.Bytes != 6400 {
+	if gap, ok := errors.AsType[*aeron.GapError](err); !ok || gap.Bytes != 6400 || !errors.Is(err, aeron.ErrNotConnected) {
 		t.Errorf("Flush returned %v", err)
 	}
 	if err := sending.Close(); !errors.Is(err, driver.ErrUndelivered) || !strings.Contains(err.Error(), "6400 bytes") {

@@ -112,7 +112,7 @@ func (e *sendEndpoint) senderConfig(p *streams.Publication) (netpub.Config, erro
 			ReceiverTimeout: fc.Timeout, ResendWindows: fc.ResendWindows,
 		},
 		Group: e.group(), MaxResend: a.MaxResend, Linger: a.Linger, Stamp: a.SendStamp,
-		Exclusive: p.Exclusive, SignalEndOfStream: a.SignalEOS, SpiesSimulateConnection: a.SpiesSimulateConnection,
+		SignalEndOfStream: a.SignalEOS, SpiesSimulateConnection: a.SpiesSimulateConnection,
 		WantsResponse: a.Mode != params.ModeResponse && a.ResponseID != params.NoResponse,
 	}
 	if config.FlowControl.Strategy != flow.Max {

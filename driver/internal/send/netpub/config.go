@@ -26,7 +26,6 @@ type Config struct {
 	Linger      time.Duration
 	Stamp       wire.Stamp // channel-snd-ts-offset
 
-	Exclusive               bool
 	SignalEndOfStream       bool
 	SpiesSimulateConnection bool
 	WantsResponse           bool // it is the request half of a response channel

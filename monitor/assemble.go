@@ -60,7 +60,7 @@ func groupByLog(list []Counter) []*source {
 	byID, byKey := map[int64]*source{}, map[StreamKey]*source{}
 	for i := range list {
 		c := &list[i]
-		if c.Stream == nil || c.TypeID == counters.TypeSubscriberPosition {
+		if c.Stream == nil || c.TypeID == counters.TypeSubscriberPosition || c.TypeID > counters.TypeReceiverNAKs {
 			continue
 		}
 		src := byID[c.RegistrationID]
@@ -160,12 +160,18 @@ func (a *assembler) addImage(s *Stream, src *source) *Consumer {
 		Position: a.value(src.byType[counters.TypeReceiverPosition]), HighWaterMark: a.value(src.byType[counters.TypeReceiverHWM]),
 		NAKs: a.value(src.byType[counters.TypeReceiverNAKs]),
 	}
-	s.Images = append(s.Images, image)
-	floor := int64(0)
+	log, floor := a.readLog(image.LogFile), int64(0)
 	if len(src.subscribers) > 1 { // a lone subscriber is never dropped
-		floor = a.readLog(image.LogFile).floor(image.Position)
+		floor = log.floor(image.Position)
 	}
-	return a.addSubscribers(s, src, floor)
+	slowest := a.addSubscribers(s, src, floor)
+	if slowest != nil && log.ReceiverWindow > 0 && !log.Ended {
+		unread := slowest.Lag - behind(s.Position, image.Position)
+		image.HeldBack = unread > int64(log.ReceiverWindow)/2
+	}
+	image.Reason, image.Remedy = log.Trouble.String(), log.Trouble.Remedy()
+	s.Images = append(s.Images, image)
+	return slowest
 }
 
 // addSubscribers adds the readers of one log to s, and returns the slowest. Those before floor have been dropped.
@@ -213,7 +219,9 @@ func (a *assembler) published(src *source) Stream {
 	}
 	// A Go publisher raises its own limit only when it offers, so being at the limit does not prove back pressure.
 	p.BackPressured = p.Connected && !p.Closed && s.Position >= p.Limit && held > int64(log.Window)/2
-	if reason := log.explain(p); reason != logbuf.ReasonNone {
+	if !p.Closed && log.Trouble.Explains(log.Reason) {
+		p.Reason, p.Remedy = log.Trouble.String(), log.Trouble.Remedy()
+	} else if reason := log.explain(p); reason != logbuf.ReasonNone {
 		p.Reason, p.Remedy = reason.String(), reason.Remedy()
 	} else if b := log.Blocker; b.ClientID != 0 {
 		p.Reason, p.Remedy = b.String(), b.Remedy()

@@ -125,7 +125,7 @@ func clientsOf(list []Counter) []Client {
 // CounterTypes yields the id and name of each of the driver's counter types, in order.
 func CounterTypes() iter.Seq2[int32, string] {
 	return func(yield func(int32, string) bool) {
-		for id := range counters.TypePeer + 1 {
+		for id := range counters.TypeUnwanted + 1 {
 			if name := counters.TypeName(id); name != "" && !yield(id, name) {
 				return
 			}

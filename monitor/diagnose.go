@@ -26,7 +26,7 @@ const (
 // Finding is the outcome of one check.
 type Finding struct {
 	Severity Severity `json:"severity"`
-	// Check is "driver", "space", "sockets", "publication", "tls", "errors" or "loss".
+	// Check is "driver", "space", "sockets", "publication", "subscription", "tls", "errors" or "loss".
 	Check  string `json:"check"`
 	Detail string `json:"detail"`
 	Remedy string `json:"remedy,omitempty"`
@@ -42,7 +42,9 @@ const (
 // recently is how long errors and loss stay worth a warning.
 const recently = 5 * time.Minute
 
-// Diagnose checks the host, the driver and each publication. The first finding is about the driver.
+const slowRemedy = "speed that consumer up, or subscribe with tether=false if it may miss messages"
+
+// Diagnose checks the host, the driver, and each publication and subscription. The first finding is about the driver.
 func (m *Monitor) Diagnose() []Finding {
 	s, err := m.Snapshot()
 	findings := []Finding{checkDriver(s, err), m.checkSpace(s)}
@@ -52,6 +54,7 @@ func (m *Monitor) Diagnose() []Finding {
 	}
 	if s.Driver.State == Running {
 		findings = append(findings, checkPublications(s)...)
+		findings = append(findings, checkSubscriptions(s)...)
 		findings = append(findings, checkSecurity(s.Counters)...)
 	}
 	return append(findings, m.checkErrors(), m.checkLoss())
@@ -150,7 +153,7 @@ func checkPublications(s *Snapshot) []Finding {
 		case p.BackPressured:
 			findings = append(findings, Finding{
 				Warning, "publication", fmt.Sprintf("%s is held back by %v, %d bytes behind", name(), st.Slowest, st.Lag()),
-				"speed that consumer up, or subscribe with tether=false if it may miss messages",
+				slowRemedy,
 			})
 		default:
 			healthy++

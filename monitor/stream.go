@@ -13,6 +13,9 @@ type Snapshot struct {
 	Clients  []Client  `json:"clients"`
 	Streams  []Stream  `json:"streams"` // by stream id, then age
 	Counters []Counter `json:"-"`
+
+	Unmatched []Unmatched `json:"unmatched,omitempty"`
+	Unwanted  []Unwanted  `json:"unwanted,omitempty"`
 }
 
 // Stream is one publisher's messages as far as this driver sees them. Positions and lags count bytes, headers included,
@@ -88,6 +91,12 @@ type Image struct {
 	Position      int64  `json:"position"` // received without gaps
 	HighWaterMark int64  `json:"high_water_mark"`
 	NAKs          int64  `json:"naks"`
+	// HeldBack is set while a subscriber has left most of the window unread, so that the sender must wait for it.
+	HeldBack bool `json:"held_back"`
+	// Reason says what is wrong with the path from the sender, and Remedy what to do about it. Only this
+	// module's driver records them.
+	Reason string `json:"reason,omitempty"`
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // Subscriber is one subscription's place in a stream.
@@ -139,6 +148,7 @@ func (m *Monitor) Snapshot() (*Snapshot, error) {
 		s := &Snapshot{Time: time.Now(), Driver: m.driver(f), Counters: readCounters(f.Counters)}
 		s.Clients = clientsOf(s.Counters)
 		s.Streams = assemble(m.dir, f.Counters, s.Counters, s.Clients)
+		s.listUnmatched()
 		return s, nil
 	})
 }

@@ -195,7 +195,7 @@ func TestRemoteReceiverIsNamedByAddress(t *testing.T) {
 	_, address := there.listen("slow", 1)
 	p := here.publish("writer", "aeron:udp?endpoint="+address, 1)
 	here.shows(func() { fill(p) }, "streams --sample=0", "writer (pid", "held back by receiver "+address)
-	there.shows(nil, "streams --sample=0 -v", "remote", "receiving", "subscriber slow (pid")
+	there.shows(nil, "streams --sample=0 -v", "remote", "held back by slow", "subscriber slow (pid")
 }
 
 func TestDoctorGivesOurDriversReasons(t *testing.T) {

@@ -17,6 +17,29 @@ type streamsReport struct {
 }
 
 func (r streamsReport) print(w io.Writer) {
+	r.printStreams(w)
+	for _, line := range unmatchedLines(r.Snapshot) {
+		fmt.Fprintln(w, printable(line))
+	}
+}
+
+// unmatchedLines describes the subscriptions and the remote publications that have found no partner.
+func unmatchedLines(s *monitor.Snapshot) []string {
+	var lines []string
+	for _, u := range s.Unmatched {
+		note := ""
+		if !u.TimedOut.IsZero() {
+			note = "; its sender fell silent"
+		}
+		lines = append(lines, fmt.Sprintf("no image: %v subscribes to stream %d on %s%s", u.Client, u.StreamID, u.Channel, note))
+	}
+	for _, u := range s.Unwanted {
+		lines = append(lines, fmt.Sprintf("no subscriber: %s offers stream %d, session %d, on %s", u.Source, u.StreamID, u.SessionID, u.Channel))
+	}
+	return lines
+}
+
+func (r streamsReport) printStreams(w io.Writer) {
 	if len(r.Streams) == 0 {
 		fmt.Fprintln(w, "no streams")
 		return
@@ -50,9 +73,21 @@ func publisherName(s *monitor.Stream) string {
 	return s.Publisher.Client.String()
 }
 
+// incoming returns the image of a stream whose publisher is on another driver, and otherwise the zero Image.
+func incoming(s *monitor.Stream) monitor.Image {
+	if s.Publisher != nil || len(s.Images) == 0 {
+		return monitor.Image{}
+	}
+	return s.Images[0]
+}
+
 // streamState says whether a stream can move and, if not, who or what stops it.
 func streamState(s *monitor.Stream) string {
 	switch p := s.Publisher; {
+	case incoming(s).Reason != "":
+		return "stuck: " + incoming(s).Reason
+	case incoming(s).HeldBack:
+		return "held back by " + s.Slowest.String()
 	case p == nil:
 		return "receiving"
 	case p.Closed && s.Lag() > 0:
@@ -92,6 +127,9 @@ func streamDetails(s *monitor.Stream) []string {
 	}
 	for _, image := range s.Images {
 		add("received to %s, seen to %s, %s NAKs, in %s", grouped(image.Position), grouped(image.HighWaterMark), grouped(image.NAKs), image.LogFile)
+		if image.Remedy != "" {
+			add("remedy: %s", image.Remedy)
+		}
 	}
 	for _, sub := range s.Subscribers {
 		note := ""
@@ -115,6 +153,12 @@ func (s *streamSampler) next() (*monitor.Snapshot, error) {
 	if err == nil {
 		snapshot.Streams = slices.DeleteFunc(snapshot.Streams, func(st monitor.Stream) bool {
 			return !s.filter.match(&st.StreamKey, st.Channel)
+		})
+		snapshot.Unmatched = slices.DeleteFunc(snapshot.Unmatched, func(u monitor.Unmatched) bool {
+			return !s.filter.match(&monitor.StreamKey{StreamID: u.StreamID}, u.Channel)
+		})
+		snapshot.Unwanted = slices.DeleteFunc(snapshot.Unwanted, func(u monitor.Unwanted) bool {
+			return !s.filter.match(&u.StreamKey, u.Channel)
 		})
 		snapshot.SetRates(s.last)
 	}

@@ -33,10 +33,10 @@ const (
 
 func trouble(s *monitor.Stream) int {
 	switch p := s.Publisher; {
-	case p != nil && p.BackPressured:
-		return heldBack
-	case p != nil && p.Reason != "":
+	case p != nil && p.Reason != "", incoming(s).Reason != "":
 		return unconnected
+	case p != nil && p.BackPressured, incoming(s).HeldBack:
+		return heldBack
 	}
 	return untroubled
 }
@@ -130,7 +130,7 @@ func (v *topView) render(width, height int) []string {
 	} else {
 		add(styleBold, v.summary())
 		add(styleDim, describeDriver(v.snapshot.Driver))
-		details := v.details()
+		details := append(v.details(), unmatchedLines(v.snapshot)...)
 		details = details[:min(len(details), max(height-len(v.streams)-5, height/3), max(height-6, 0))]
 		rows := max(height-5-len(details), 1)
 		first := v.cursor / rows * rows

@@ -32,8 +32,10 @@ const (
 	TypeBootstrapNeighbor  int32 = 21
 
 	// These are ours. They lie in the range that upstream keeps for drivers, far above those in use.
-	TypeSecurity int32 = 90
-	TypePeer     int32 = 91
+	TypeSecurity  int32 = 90
+	TypePeer      int32 = 91
+	TypeUnmatched int32 = 92 // a subscription without an image
+	TypeUnwanted  int32 = 93 // a remote session without a subscription
 )
 
 // The values of a channel's or a local address's counter.
@@ -83,6 +85,8 @@ var types = map[int32]struct {
 	TypeBootstrapNeighbor:  {"bootstrap-neighbor", LayoutOpaque},
 	TypeSecurity:           {"tls", LayoutOpaque},
 	TypePeer:               {"tls-peer", LayoutOpaque},
+	TypeUnmatched:          {"sub-unmatched", LayoutStream},
+	TypeUnwanted:           {"rcv-unwanted", LayoutStream},
 }
 
 // TypeName returns the short name of one of the driver's types, or "" for any other.
@@ -148,8 +152,7 @@ func (s Stream) PublisherPosition(ownerID int64, exclusive bool) Spec {
 // SubscriberPosition describes the position of subscription s in an image, starting where it joins.
 func (s Stream) SubscriberPosition(ownerID, imageID, joinPosition int64) Spec {
 	spec := s.Spec(TypeSubscriberPosition, ownerID)
-	suffix := " @" + strconv.FormatInt(joinPosition, 10)
-	spec.Label = spec.Label[:min(len(spec.Label), MaxLabelLength-len(suffix))] + suffix
+	spec.Label = withSuffix(spec.Label, " @"+strconv.FormatInt(joinPosition, 10))
 	spec.ReferenceID, spec.Value = imageID, joinPosition
 	return spec
 }

@@ -13,6 +13,7 @@ type Status struct {
 	Geometry
 	Position         int64 // the producer's
 	Window, MTU      int   // the window is half a term if the driver did not record it
+	ReceiverWindow   int   // of an image; 0 if the driver did not record it
 	Connected, Ended bool
 	Reason           Reason
 	Trouble          Trouble
@@ -47,7 +48,7 @@ func (r *StatusReader) Read(path string) (Status, error) {
 	s := Status{
 		Geometry: l.Geometry, Position: l.ProducerPosition(), Window: int(r.page.Int32(offWindow)), MTU: mtu,
 		Connected: l.Connected(), Ended: l.EndOfStream() != NoEndOfStream || l.Revoked(), Reason: l.Reason(), Blocker: l.Blocker(),
-		Trouble: l.Trouble(),
+		Trouble: l.Trouble(), ReceiverWindow: int(r.page.Int32(offWindow + 4)),
 	}
 	if s.Window <= 0 || s.Window > termLength/2 {
 		s.Window = termLength / 2

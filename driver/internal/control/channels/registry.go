@@ -14,6 +14,7 @@ import (
 	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/driver/internal/receive/receiver"
 	"github.com/aeron/aeron/driver/internal/send/sender"
+	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/lossreport"
 	"github.com/aeron/aeron/internal/settings"
 )
@@ -110,6 +111,9 @@ func (r *Registry) OnReceiverEvent(event receiver.Event) {
 		r.receiveEndpoints.byID[e.Endpoint].transportClosed(e.ID)
 	case receiver.Silent:
 		r.receiveEndpoints.byID[e.Endpoint].resolveAgain(e.Transport)
+	case receiver.Unwanted:
+		channel := r.receiveEndpoints.byID[e.Endpoint].params.Text
+		r.cfg.Streams.NoteUnwanted(counters.Stream{SessionID: e.SessionID, StreamID: e.StreamID, Channel: channel}, e.Source.String())
 	case receiver.ImageWanted:
 		r.addImage(r.receiveEndpoints.byID[e.Endpoint], e)
 	case receiver.ImageEnded:

@@ -77,6 +77,7 @@ func (s *readerSet) attach(sub *subscriber) {
 	s.bySubscription[sub.subscription] = rd
 	s.all.Add(rd)
 	sub.readers.Add(rd)
+	sub.subscription.onImageAdded()
 	if !sub.params.Tether {
 		s.untethered.Add(rd)
 	}
@@ -152,6 +153,7 @@ func (rd *reader) remove() {
 	s.untethered.Remove(rd)
 	delete(s.bySubscription, rd.subscriber.subscription)
 	rd.subscriber.readers.Remove(rd)
+	rd.subscriber.subscription.onImageRemoved(s.stream.Log.Log)
 	s.stream.registry.cfg.Counters.Free(rd.position)
 }
 

@@ -45,6 +45,7 @@ type Registry struct {
 	index index
 
 	subscriptions map[int64]*Subscription
+	unmatched     unmatched
 
 	sessions     *sessionTable
 	publications orderedset.Set[*Publication]
@@ -97,6 +98,7 @@ func (r *Registry) Tick() {
 	for s := range r.timed.Backward() {
 		s.tick()
 	}
+	r.listUnmatched()
 }
 
 // Unmap unmaps every log, once the driver has stopped.

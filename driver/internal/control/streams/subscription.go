@@ -22,6 +22,7 @@ type Subscription struct {
 	registry    *Registry
 	scope       string
 	subscribers []*subscriber
+	listing     listing
 }
 
 // subscriber is one way in which a subscription matches streams: by its own
@@ -45,6 +46,7 @@ func (r *Registry) OpenLocal(s *Subscription, scopes ...string) {
 func (r *Registry) Open(s *Subscription, statusID int32, scopes ...string) {
 	s.registry, s.scope = r, scopes[0]
 	r.subscriptions[s.ID] = s
+	r.unmatched.waiting.Add(s)
 	s.Client.Send(command.Event{Type: command.OnSubscriptionReady, CorrelationID: s.ID, StatusCounterID: statusID})
 	if !s.AwaitsResponse() {
 		s.add(&subscriber{params: s.Params}, s.Filter(), scopes...)
@@ -55,6 +57,7 @@ func (r *Registry) Open(s *Subscription, statusID int32, scopes ...string) {
 // were in force on the subscription's own channel.
 func (s *Subscription) Close() []Filter {
 	delete(s.registry.subscriptions, s.ID)
+	s.unlist()
 	return s.remove(false, func(*subscriber) bool { return true })
 }
 

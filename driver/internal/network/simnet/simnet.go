@@ -47,6 +47,8 @@ type Network struct {
 	Drop func(Packet) bool
 	// Refuse, if not nil, returns the error with which a send to an address fails, or nil.
 	Refuse func(to netip.AddrPort) error
+	// Translate, if not nil, changes the addresses of what is sent, as a NAT does.
+	Translate func(from, to netip.AddrPort) (newFrom, newTo netip.AddrPort)
 
 	clock   clock.Clock
 	rand    *rand.Rand
@@ -182,13 +184,17 @@ func (s *socket) Send(to netip.AddrPort, datagrams [][]byte) (int, error) {
 			return 0, err
 		}
 	}
+	from := s.own
+	if n.Translate != nil {
+		from, to = n.Translate(from, to)
+	}
 	for i, d := range datagrams {
 		if n.happens(n.ShortSend) {
 			return i, nil
 		}
 		for _, other := range n.sockets {
 			if other.hears(to) {
-				n.launch(Packet{From: s.own, To: other.own, Data: d}, other)
+				n.launch(Packet{From: from, To: other.own, Data: d}, other)
 			}
 		}
 	}

@@ -106,6 +106,13 @@ func collectStream(ch chan<- prometheus.Metric, s *monitor.Stream) {
 		return
 	}
 	naksReceived.send(ch, float64(p.Sender.NAKs), labels...)
+	repaired.send(ch, float64(p.Sender.RepairedBytes), labels...)
+	if p.Sender.RoundTrip > 0 {
+		roundTrip.send(ch, float64(p.Sender.RoundTrip), labels...)
+	}
+	if p.Sender.PacingRate > 0 {
+		pacingRate.send(ch, float64(p.Sender.PacingRate), labels...)
+	}
 	if p.Sender.Receiver != "" {
 		receiverLag.send(ch, float64(max(s.Position-p.Sender.ReceiverPosition, 0)), with(p.Sender.Receiver)...)
 	}

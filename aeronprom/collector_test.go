@@ -42,6 +42,7 @@ func TestEverySampleIsDescribedAndDistinct(t *testing.T) {
 	}
 	for name, want := range map[string]int{
 		"aeron_up": 1, "aeron_errors_total": 1, "aeron_stream_connected": 4, "aeron_stream_naks_sent_total": 2, "aeron_application_value": 4,
+		"aeron_stream_repaired_bytes_total": 2,
 	} {
 		if series[name] != want {
 			t.Errorf("%s has %d series, want %d", name, series[name], want)

@@ -235,6 +235,7 @@ func (a *assembler) sender(src *source) *Sender {
 		Position: a.value(src.byType[counters.TypeSenderPosition]), Limit: a.value(limit),
 		BackPressureEvents: a.value(src.byType[counters.TypeSenderBackPressure]), NAKs: a.value(src.byType[counters.TypeSenderNAKs]),
 	}
+	a.addPace(s, src.byType[counters.TypeSenderBackPressure])
 	if limit == nil {
 		return s
 	}
@@ -244,6 +245,20 @@ func (a *assembler) sender(src *source) *Sender {
 		}
 	}
 	return s
+}
+
+// addPace fills in what our driver keeps in a sender's back pressure counter.
+func (a *assembler) addPace(s *Sender, c *Counter) {
+	if c == nil {
+		return
+	}
+	if live, err := a.table.Counter(c.ID); err == nil {
+		pace := live.Pace()
+		s.RoundTrip, s.PacingRate, s.RepairedBytes = pace.RoundTrip, pace.Rate, pace.Repaired
+		if pace.Repaired > 0 {
+			s.RepairShare = float64(pace.Repaired) / (float64(pace.Repaired) + float64(behind(s.Position, pace.Start)))
+		}
+	}
 }
 
 // slowestOnNetwork adds a UDP publication's local images to s, and finds what its sender is waiting for.

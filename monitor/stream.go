@@ -81,6 +81,13 @@ type Sender struct {
 	// this module's driver records them.
 	Receiver         string `json:"receiver,omitempty"`
 	ReceiverPosition int64  `json:"receiver_position,omitempty"`
+	// RoundTrip and PacingRate, in bytes a second, are those of the slowest path that sets the pace. Each is zero until
+	// pacing has found it, and a path that has never been filled has no rate.
+	RoundTrip  time.Duration `json:"round_trip_ns,omitempty"`
+	PacingRate int64         `json:"pacing_rate,omitempty"`
+	// RepairedBytes were sent again, and are RepairShare of all that was sent. Only this module's driver records these four.
+	RepairedBytes int64   `json:"repaired_bytes,omitempty"`
+	RepairShare   float64 `json:"repair_share,omitempty"`
 }
 
 // Image is the driver's copy of a stream that it receives over UDP.

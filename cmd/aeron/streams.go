@@ -117,6 +117,9 @@ func streamDetails(s *monitor.Stream) []string {
 		}
 		if snd := p.Sender; snd != nil {
 			add("sent to %s, limit %s, %s waits, %s NAKs", grouped(snd.Position), grouped(snd.Limit), grouped(snd.BackPressureEvents), grouped(snd.NAKs))
+			if snd.RoundTrip > 0 || snd.RepairedBytes > 0 {
+				add("%s", describePace(snd))
+			}
 			if snd.Receiver != "" {
 				add("limited by receiver %s at %s", snd.Receiver, grouped(snd.ReceiverPosition))
 			}
@@ -139,6 +142,17 @@ func streamDetails(s *monitor.Stream) []string {
 		add("subscriber %v at %s, %s behind%s", sub.Client, grouped(sub.Position), byteSize(sub.Lag), note)
 	}
 	return lines
+}
+
+func describePace(s *monitor.Sender) string {
+	text := ""
+	if s.RoundTrip > 0 {
+		text = fmt.Sprintf("round trip %v, ", s.RoundTrip.Round(time.Microsecond))
+	}
+	if s.PacingRate > 0 {
+		text += "paced to " + byteSize(s.PacingRate) + "/s, "
+	}
+	return text + fmt.Sprintf("%.1f%% repairs", 100*s.RepairShare)
 }
 
 // streamSampler takes snapshots of the selected streams, each with its rates since the one before.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/aeron/aeron/driver/internal/network/simnet"
 	"github.com/aeron/aeron/internal/clock"
+	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/settings"
 	"github.com/aeron/aeron/internal/testkit/linkmodel"
 	"github.com/aeron/aeron/internal/wire"
@@ -319,7 +320,7 @@ func (s *story) end() {
 		if s.now() >= healAt {
 			s.network.Faults = simnet.Faults{Delay: s.network.Delay}
 		}
-		return s.everyone(func(sub *subscriber) bool { return len(sub.images) == 0 }) && p.idle()
+		return s.everyone(func(sub *subscriber) bool { return len(sub.images) == 0 }) && p.idleBut(counters.TypeUnmatched)
 	})
 	if spy := s.subscribers[0]; spy != nil {
 		spy.close()

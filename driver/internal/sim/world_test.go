@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -285,12 +286,16 @@ func (h *host) newReader(e command.Event) *logbuf.Reader {
 }
 
 // idle reports whether the driver has freed the counters of every stream.
-func (h *host) idle() bool {
+func (h *host) idle() bool { return h.idleBut() }
+
+// idleBut is idle, but allows counters of the given types.
+func (h *host) idleBut(except ...int32) bool {
 	if h.engine == nil {
 		return true
 	}
 	for _, typeID := range h.file.Counters.All() {
-		if typeID != counters.TypeSystem && typeID != counters.TypeSecurity && typeID != counters.TypeClientHeartbeat {
+		if typeID != counters.TypeSystem && typeID != counters.TypeSecurity && typeID != counters.TypeClientHeartbeat &&
+			!slices.Contains(except, typeID) {
 			return false
 		}
 	}

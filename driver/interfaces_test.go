@@ -118,3 +118,19 @@ func TestSendGivesTheErrorOfTheDriversSends(t *testing.T) {
 		return strings.Contains(fmt.Sprint(err), "the system refuses to send: network is unreachable")
 	})
 }
+
+func TestLongMessagesCrossAPathThatDropsLongPackets(t *testing.T) {
+	t.Parallel()
+	host := testenv.Isolate(t)
+	if host == nil {
+		return
+	}
+	check(t, host.IP("link set lo gso_max_segs 1")) // so that the filter sees single datagrams
+	check(t, host.Filter("ip length > 1300 drop"))
+	client, ctx := connect(t, launch(t, driver.Config{})), patient(t)
+	const channel = "aeron:udp?endpoint=127.0.0.1:4000"
+	pub, sub := must(client.AddPublication(ctx, channel, 1)), must(client.AddSubscription(ctx, channel, 1))
+	for i := range 100 {
+		relay(t, pub, fmt.Sprintf("%4000d", i), sub)
+	}
+}

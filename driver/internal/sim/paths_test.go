@@ -143,3 +143,56 @@ func TestReceiverKnowsThatItsFirstReplyNeverArrived(t *testing.T) {
 		t.Errorf("the receiver says %q", trouble)
 	}
 }
+
+func TestDatagramsShrinkToFitThePathAndGrowAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		shape       topology
+		options     string
+		limit, want int
+		loss        float64
+		delay       time.Duration
+	}{
+		"tunnel":           {unicast, "", 1272, 1248, 0, 0},
+		"far and lossy":    {unicast, "", 1000, 768, 0.02, 75 * time.Millisecond},
+		"jumbo":            {unicast, "|mtu=8192", 1472, 1472, 0, time.Millisecond},
+		"one of the group": {dynamicCast, "", 1272, 1248, 0, time.Millisecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			hosts, subscription := 2, plainChannel
+			if c.shape == dynamicCast {
+				hosts, subscription = 3, "aeron:udp?endpoint=:0|control=10.0.0.1:5000"
+			}
+			s := newDefaultCase(t, c.shape, hosts, "|term-length=1m"+c.options, subscription)
+			s.network.Loss, s.network.Delay = c.loss, c.delay
+			limit, longest := c.limit, 0
+			s.network.Drop = func(p simnet.Packet) bool {
+				if p.To.Addr() != s.hosts[1].addr {
+					return false
+				}
+				longest = max(longest, len(p.Data))
+				return len(p.Data) > limit
+			}
+			send := func(messages int) time.Duration {
+				longest, s.publisher.quota = 0, messages
+				return s.catchUp()
+			}
+			s.publisher.size = func() int { return 4000 }
+			took := send(500)
+			t.Logf("2 MB took %v, and %d bytes were sent", took, s.hosts[0].count(counters.BytesSent))
+			if took > 2*time.Second+100*c.delay {
+				t.Errorf("2 MB took %v", took)
+			}
+			if send(10); longest != c.want || s.subscribers[1].joins != 1 {
+				t.Errorf("datagrams have up to %d bytes, after %d joins", longest, s.subscribers[1].joins)
+			}
+
+			limit = 1 << 16
+			s.run(time.Minute)
+			send(1)
+			s.run(time.Second)
+			if send(10); longest <= c.limit {
+				t.Errorf("datagrams still have at most %d bytes", longest)
+			}
+		})
+	}
+}

@@ -77,6 +77,8 @@ func (p *Publication) OnRTT(probe wire.RTT, now clock.Mono) {
 		p.onNotice(notice, now)
 	} else if probe.WantsReply {
 		p.path.Post(probe.Reply().Append(p.scratch()), now)
+	} else if probe.Timestamp < 0 {
+		p.watch.search.onAnswer(probe)
 	} else {
 		p.flow.OnProbeAnswer(probe, now)
 		p.pace.OnAnswer(probe, now)

@@ -29,6 +29,7 @@ type pathWatch struct {
 	unwantedAt clock.Mono // when a driver last said that it has no subscriber
 	noticeAt   clock.Mono // when the next notice may be sent
 	gap        askedGap
+	search     sizeSearch
 }
 
 // askedGap is the earliest gap that a receiver keeps asking for.
@@ -79,12 +80,13 @@ func (p *Publication) onNotice(n wire.Notice, now clock.Mono) {
 	}
 }
 
-// CheckPath records in the log what is wrong with the path, and tells receivers whose replies do not
-// arrive. sendErr is the error with which sends are failing, or nil.
+// CheckPath records in the log what is wrong with the path, tells receivers whose replies do not
+// arrive, and shortens datagrams that the path drops. sendErr is the error with which sends are failing, or nil.
 func (p *Publication) CheckPath(sendErr error, now clock.Mono) {
 	if p.phase == Done {
 		return
 	}
+	p.searchPathSize(now)
 	w := &p.watch
 	silent := p.answered && !p.rejected && !p.ended && !p.flow.AllLeft() && p.path.HasDestination() &&
 		now.Sub(w.statusAt) >= max(wire.NoticeAfter, 4*p.env.Settings.StatusMessageTimeout)

@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/xml"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -46,6 +47,29 @@ func TestReportComparesWithTheBestPeerRoundByRound(t *testing.T) {
 	}
 }
 
+func TestReportJudgesNearAndFarApart(t *testing.T) {
+	var text strings.Builder
+	r := report{out: &text}
+	for _, ours := range [][]result{rounds(rate, 40, 10, 1), rounds(rate, 160, 10, 1)} {
+		r.add(outcome{
+			cell{name: "group/x", sides: []side{{label: "Go"}, {label: "C"}, {label: "Java"}}, goals: []goal{rate.times(1.2)}, apart: true, meanGoal: 2},
+			[][]result{ours, rounds(rate, 20, 5, 99), rounds(rate, 10, 20, 99)},
+			[]distance{near, far, moved},
+		})
+	}
+	r.means()
+	for _, want := range []string{
+		"| x, near | rate | Go 40/s (100%) | C 20/s (100%), Java 10/s (100%) | **2x** | 2 to 2 | near 2x (1) | ≥ 1.2x |",
+		"| x, far | rate | Go 10/s (100%) | C 5/s (100%), Java 20/s (100%) | **0.5x** | 0.5 to 0.5 | far 0.5x (1) | ≥ 1.2x, **missed** |",
+		"| geometric mean, near | rate | 2 cells |  | **4x** |  |  | ≥ 2x |",
+		"| geometric mean, far | rate | 2 cells |  | **0.5x** |  |  | ≥ 2x, **missed** |",
+	} {
+		if !strings.Contains(text.String(), want) {
+			t.Errorf("no %q in\n%s", want, text.String())
+		}
+	}
+}
+
 func TestPlotIsWellFormedWithACurveForEachSide(t *testing.T) {
 	svg := drawPercentiles([]outcome{{
 		cell:   cell{name: "a<b", sides: []side{{label: "&"}, {label: "C"}}},
@@ -66,7 +90,7 @@ func TestPlotIsWellFormedWithACurveForEachSide(t *testing.T) {
 
 func TestCellsAreNamedOnce(t *testing.T) {
 	seen := map[string]bool{}
-	for _, c := range cells(1, true) {
+	for _, c := range append(cells(1), crossCells(1, true, regexp.MustCompile(""))...) {
 		if seen[c.name] || len(c.goals) == 0 || len(c.sides) < 2 {
 			t.Errorf("%s is repeated, or compares nothing", c.name)
 		}
@@ -85,7 +109,7 @@ func TestDrawHasEveryPairOfChoices(t *testing.T) {
 		return set
 	}
 	all := crossings(mixedSizes(1, usualMix))
-	if drawn := cover(all, 1); !maps.Equal(pairs(drawn), pairs(all)) || len(drawn) > 80 || !pairs(drawn)[[2]string{"mixed", "8-to-1"}] {
+	if drawn := cover(all, 1); !maps.Equal(pairs(drawn), pairs(all)) || len(drawn) > 90 || !pairs(drawn)[[2]string{"mixed", "8-to-1"}] {
 		t.Errorf("%d of %d cells have %d of %d pairs", len(drawn), len(all), len(pairs(drawn)), len(pairs(all)))
 	}
 }

@@ -16,21 +16,24 @@ const (
 	longRound    = 7         // longer than the drivers' one-second timers at the usual length
 )
 
-func cells(seed uint64, wholeMatrix bool) []cell {
+// cells returns all but the cross/ cells.
+func cells(seed uint64) []cell {
 	mix := mixedSizes(seed, usualMix)
-	return slices.Concat(ipcCells(seed), waitCells(), udpCells(seed), secureCells(mix), linkCells(seed), baselineCells(), tunedCells(mix), apiCells(), sizeCells(mix),
-		fanCells(), crossCells(seed, wholeMatrix), mixedCells(), tailCells(), growthCells(), yardstickCells())
+	return slices.Concat(ipcCells(seed), equalCells(), waitCells(), udpCells(seed), secureCells(mix), linkCells(seed), baselineCells(seed),
+		tunedCells(mix), apiCells(), sizeCells(mix), fanCells(), mixedCells(), tailCells(), growthCells(), yardstickCells())
 }
 
 // mixedSizes draws sizes evenly from 16 bytes to the longest.
-func mixedSizes(seed uint64, longest int) []int {
-	const shortest = 16
-	random := rand.New(rand.NewPCG(seed, 0))
-	sizes := make([]int, 1024)
-	for i := range sizes {
-		sizes[i] = shortest + random.IntN(longest-shortest+1)
+func mixedSizes(seed uint64, longest int) []int { return draw(seed, 16, longest) }
+
+// draw returns numbers that are spread evenly from least to most. Each range has a sequence of its own.
+func draw(seed uint64, least, most int) []int {
+	random := rand.New(rand.NewPCG(seed, uint64(most)))
+	values := make([]int, 1024)
+	for i := range values {
+		values[i] = least + random.IntN(most-least+1)
 	}
-	return sizes
+	return values
 }
 
 func size(bytes int) []int { return []int{bytes} }
@@ -38,11 +41,17 @@ func size(bytes int) []int { return []int{bytes} }
 // versus compares us with the better of upstream's C and Java.
 func versus(name string, l load, goals ...goal) cell {
 	sides := []side{l.on(ours).side(ours), l.on(theirC).side(theirC), l.on(theirJava).side(theirJava)}
-	return cell{name: name, goals: goals, sides: sides, unsteady: l.unsteady()}
+	return cell{name: name, goals: goals, sides: sides}.doing(l)
 }
 
 func between(name string, subject, other side, goals ...goal) cell {
 	return cell{name: name, goals: goals, sides: []side{subject, other}}
+}
+
+// doing returns the cell with the rounds and the rows that suit its load.
+func (c cell) doing(l load) cell {
+	c.unsteady, c.apart = l.unsteady(), l.medium == ipc && l.streaming()
+	return c
 }
 
 func (c cell) long() cell {
@@ -55,18 +64,14 @@ func (c cell) plotted() cell {
 	return c
 }
 
-func ipcCells(seed uint64) []cell {
+// equalCells flood IPC with messages of one size, of which the subscriber reads eight bytes.
+func equalCells() []cell {
 	return []cell{
-		versus("ipc/mixed-200", load{sizes: mixedSizes(seed, 200)}, rate.times(2)),
-		versus("ipc/mixed-1300", load{sizes: mixedSizes(seed, usualMix)}, rate.times(2)),
-		versus("ipc/mixed-20000", load{sizes: mixedSizes(seed, 20_000), receive: "assembler"}, rate.times(2)),
-		versus("ipc/send-receive-mixed-200", load{sizes: mixedSizes(seed, 200), send: "send", receive: "receive"}, rate.times(1)),
-		versus("ipc/offer-32", load{}, rate.times(1.5)),
-		versus("ipc/batch-32", load{send: "batch"}, rate.times(2)),
-		versus("ipc/concurrent-32", load{concurrent: true}, rate.times(1.2)),
-		versus("ipc/offer-1k", load{sizes: size(1024)}, rate.times(2)),
-		versus("ipc/round-trip", load{task: pinging, fresh: true}, p50.times(1.1), p99.times(0.1)),
-		versus("ipc/round-trip-old-logs", load{task: pinging}, p50.times(1.1), p99.shown()),
+		versus("equal/offer-32", load{}, rate.times(1.5)),
+		versus("equal/batch-32", load{send: "batch"}, rate.times(2)),
+		versus("equal/concurrent-32", load{concurrent: true}, rate.times(1.2)),
+		versus("equal/offer-1k", load{sizes: size(1024)}, rate.times(2)),
+		versus("equal/round-trip-new-logs", load{task: pinging, fresh: true}, p50.times(1.1), p99.times(0.1)),
 	}
 }
 
@@ -123,11 +128,18 @@ func secureCells(mix []int) []cell {
 }
 
 // baselineCells compare us with another build of our own command.
-func baselineCells() []cell {
+func baselineCells(seed uint64) []cell {
 	since := func(name string, l load, g goal) cell {
-		return between("baseline/"+name, l.on(ours).side(ours), l.on(baseline).side(baseline), g)
+		return between("baseline/"+name, l.on(ours).side(ours), l.on(baseline).side(baseline), g).doing(l)
 	}
 	return []cell{
+		since("ipc-32", load{}, rate.times(0.9)),
+		since("ipc-concurrent-32", load{concurrent: true}, rate.times(0.9)),
+		since("ipc-batch-32", load{send: "batch"}, rate.times(0.9)),
+		since("ipc-mixed-200", load{sizes: mixedSizes(seed, 200)}, rate.times(0.9)),
+		since("ipc-mixed-1300", load{sizes: mixedSizes(seed, usualMix)}, rate.times(0.9)),
+		since("ipc-2-concurrent-publishers", load{publishers: 2, concurrent: true}, rate.times(0.9)),
+		since("ipc-round-trip", load{task: pinging}, p50.times(1.1)),
 		since("udp-32", load{medium: unicast}, rate.times(0.9)),
 		since("udp-1344", load{medium: unicast, sizes: size(fullDatagram)}, rate.times(0.9)),
 		since("udp-round-trip", load{medium: unicast, task: pinging}, p50.times(1.1)),
@@ -167,6 +179,7 @@ func apiCells() []cell {
 		wide("api/block-poll", load{receive: "block"}),
 		wide("api/assembler", load{receive: "assembler"}),
 		wide("api/controlled-assembler-4099", load{receive: "controlled-assembler", sizes: size(4099)}),
+		wide("api/send-consume", load{send: "send", receive: "consume"}),
 		wide("api/send-receive", blocking),
 		wide("api/concurrent-send-messages", load{send: "send", receive: "messages", concurrent: true}),
 		wide("api/udp-concurrent-claim", load{medium: unicast, send: "claim", concurrent: true}),
@@ -217,9 +230,7 @@ func mixedCells() (all []cell) {
 		mixed := func(name string, l load, from, to host, g goal) {
 			alone := l.on(theirs).side(theirs)
 			l.from, l.to = from, to
-			c := between("mixed/"+name, l.side("mixed"), alone, g)
-			c.unsteady = l.unsteady()
-			all = append(all, c)
+			all = append(all, between("mixed/"+name, l.side("mixed"), alone, g).doing(l))
 		}
 		them, theirClient, ourClient := host{theirs, theirs}, host{theirs, ours}, host{ours, theirs}
 		mixed("udp-go-to-"+name, udp, us, them, rate.times(1))

@@ -4,6 +4,8 @@ package main
 
 import (
 	"math/rand/v2"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/aeron/aeron/internal/testkit/workload"
@@ -34,7 +36,7 @@ func dimensions(mix []int) [][]choice {
 		named(func(l *load, name string) { l.concurrent = name == "concurrent" }, "exclusive", "concurrent"),
 		named(func(l *load, name string) { l.send = name }, "offer", "offerv", "batch", "claim", "send"),
 		named(func(l *load, name string) { l.receive = name }, "poll", "controlled", "image", "bounded", "bounded-controlled",
-			"block", "assembler", "controlled-assembler", "receive", "messages"),
+			"block", "assembler", "controlled-assembler", "consume", "receive", "messages"),
 		{fan("1-to-1", 1, 1), fan("2-to-1", 2, 1), fan("8-to-1", 8, 1), fan("1-to-2", 1, 2), fan("1-to-8", 1, 8)},
 		{sized("1", 1), sized("13", 13), sized("101", 101), sized("1376", fullFragment), sized("4099", 4099), sized("512k", largest), sized("mixed", mix...)},
 	}
@@ -43,12 +45,16 @@ func dimensions(mix []int) [][]choice {
 // A crossing is a choice from each dimension.
 type crossing []choice
 
-func (c crossing) cell() cell {
+func (c crossing) name() string {
 	names := make([]string, len(c))
 	for i, choice := range c {
 		names[i] = choice.name
 	}
-	name, l := "cross/"+strings.Join(names, " "), c.load()
+	return "cross/" + strings.Join(names, " ")
+}
+
+func (c crossing) cell() cell {
+	name, l := c.name(), c.load()
 	if l.tuned {
 		return versus(name, l, rate.times(1))
 	}
@@ -64,7 +70,7 @@ func (c crossing) load() (l load) {
 
 // possible reports whether the calls can carry the load, and the workers can check it.
 func (l load) possible() bool {
-	reassembles := l.blocking() || strings.HasSuffix(l.receive, "assembler")
+	reassembles := l.blocking() || l.receive == "consume" || strings.HasSuffix(l.receive, "assembler")
 	oneImage := l.receive == "image" || l.receive == "block" || strings.HasPrefix(l.receive, "bounded")
 	for _, size := range l.sizes {
 		if size > fullFragment && (l.send == "claim" || !reassembles) || size < workload.SequenceLength && l.publishers > 1 {
@@ -141,9 +147,12 @@ func cover(all []crossing, seed uint64) (drawn []crossing) {
 	return drawn
 }
 
-// crossCells returns the whole matrix, or else a cover of it.
-func crossCells(seed uint64, whole bool) (cells []cell) {
+// crossCells returns the whole matrix, or else a cover of it. Drawing that is slow, so it returns nothing if pattern wants none.
+func crossCells(seed uint64, whole bool, pattern *regexp.Regexp) (cells []cell) {
 	all := crossings(mixedSizes(seed, usualMix))
+	if !slices.ContainsFunc(all, func(c crossing) bool { return pattern.MatchString(c.name()) }) {
+		return nil
+	}
 	if !whole {
 		all = cover(all, seed)
 	}

@@ -4,12 +4,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/aeron/aeron/internal/testkit/peer"
@@ -33,28 +35,52 @@ type lab struct {
 	implementations map[string]peer.Implementation
 }
 
-func newLab(ctx context.Context, o options) (_ *lab, err error) {
+// newLab builds the implementations that the cells need, all at once.
+func newLab(ctx context.Context, o options, cells []cell) (_ *lab, err error) {
 	l := &lab{options: o, implementations: map[string]peer.Implementation{}}
 	if l.dir, err = os.MkdirTemp("", "aeron-bench-"); err != nil {
 		return nil, err
 	}
-	l.aeron, err = peer.BuildCommand(ctx, l.dir, "aeron")
-	l.implementations[ours] = peer.Go(l.aeron)
-	if o.baseline != "" {
-		l.implementations[baseline] = peer.Go(o.baseline)
+	needed := map[string]bool{ours: true}
+	for _, c := range cells {
+		for _, s := range c.sides {
+			for _, name := range s.needs {
+				needed[name] = true
+			}
+		}
 	}
-	if err == nil && o.c != "" {
-		l.implementations[theirC], err = peer.BuildC(ctx, l.dir, o.c)
+	var builds sync.WaitGroup
+	var mu sync.Mutex
+	for name, given := range map[string]bool{ours: true, baseline: o.baseline != "", theirC: o.c != "", theirJava: o.jar != ""} {
+		if given && needed[name] {
+			builds.Go(func() {
+				built, failure := l.build(ctx, name)
+				mu.Lock()
+				defer mu.Unlock()
+				l.implementations[name], err = built, errors.Join(err, failure)
+			})
+		}
 	}
-	if err == nil && o.jar != "" {
-		fast := []string{"-XX:+UseParallelGC", "-Dagrona.disable.bounds.checks=true"}
-		l.implementations[theirJava], err = peer.Java{ClassPath: o.jar, Options: fast}.Build(ctx, l.dir)
-	}
-	if err != nil {
+	if builds.Wait(); err != nil {
 		l.close()
 		return nil, err
 	}
 	return l, nil
+}
+
+func (l *lab) build(ctx context.Context, name string) (_ peer.Implementation, err error) {
+	switch name {
+	case baseline:
+		return peer.Go(l.baseline), nil
+	case theirC:
+		return peer.BuildC(ctx, l.dir, l.c)
+	case theirJava:
+		fast := []string{"-XX:+UseParallelGC", "-Dagrona.disable.bounds.checks=true"}
+		return peer.Java{ClassPath: l.jar, Options: fast}.Build(ctx, l.dir)
+	default:
+		l.aeron, err = peer.BuildCommand(ctx, l.dir, "aeron")
+		return peer.Go(l.aeron), err
+	}
 }
 
 func (l *lab) close() { os.RemoveAll(l.dir) }
@@ -79,10 +105,12 @@ func (l *lab) describe() string {
 type cell struct {
 	name     string
 	sides    []side
-	goals    []goal // one row of the report each
-	stretch  int    // how many times longer than usual a round is
-	unsteady bool   // it takes more rounds, and shorter ones
-	steady   bool   // a link sets its figures, and not the processors: it takes fewer rounds, and repeats none
+	goals    []goal  // one row of the report each
+	stretch  int     // how many times longer than usual a round is
+	unsteady bool    // it takes more rounds, and shorter ones
+	steady   bool    // a link sets its figures, and not the processors: it takes fewer rounds, and repeats none
+	apart    bool    // each distance has rows of its own, and must meet the goals
+	meanGoal float64 // for the geometric mean of the ratios of all cells that have one
 	plot     bool
 }
 
@@ -129,6 +157,20 @@ type outcome struct {
 
 	rounds    [][]result // by side
 	distances []distance // by round
+}
+
+// at returns the rounds that were taken at one distance.
+func (o outcome) at(d distance) outcome {
+	part := outcome{cell: o.cell, rounds: make([][]result, len(o.rounds))}
+	for round, during := range o.distances {
+		if during == d {
+			part.distances = append(part.distances, d)
+			for i := range o.rounds {
+				part.rounds[i] = append(part.rounds[i], o.rounds[i][round])
+			}
+		}
+	}
+	return part
 }
 
 // unavailable is the reason why a cell cannot run here.

@@ -20,6 +20,7 @@ type task int
 const (
 	flooding task = iota
 	pinging
+	feeding
 	idling
 	adding
 	connecting
@@ -56,6 +57,8 @@ type load struct {
 	crowd    crowd
 
 	sizes                   []int // subscribers read every byte if there are several
+	whole                   bool  // they do so with one size too
+	bursts, pauses          []int // of a feed
 	send, receive           string
 	concurrent              bool
 	publishers, subscribers int
@@ -90,7 +93,11 @@ func (l load) side(label string) side {
 	}}
 }
 
+func (l load) streaming() bool { return l.task == flooding || l.task == pinging || l.task == feeding }
+
 func (l load) unsteady() bool { return l.medium == ipc && l.task == flooding }
+
+func (l load) readsWhole() bool { return l.whole || len(l.sizes) > 1 }
 
 func (l load) blocking() bool { return l.receive == "receive" || l.receive == "messages" }
 
@@ -100,7 +107,7 @@ func (l load) idle() string {
 	switch {
 	case l.blocking():
 		return workload.Backoff
-	case l.medium == ipc && l.task == pinging:
+	case l.medium == ipc && (l.task == pinging || l.task == feeding):
 		return workload.Spin
 	default:
 		return workload.Yield
@@ -150,7 +157,7 @@ func (s *session) open(ctx context.Context) (t trial, err error) {
 	if s.ports, err = freePorts(namedPorts + s.subscribers); err != nil {
 		return t, err
 	}
-	for _, step := range []func(context.Context) error{s.makeNetwork, s.startDrivers, s.startWorkers, s.connect, s.gatherCrowd} {
+	for _, step := range []func(context.Context) error{s.makeNetwork, s.startDrivers, s.startWorkers, s.checkBaseline, s.connect, s.gatherCrowd} {
 		if err := step(ctx); err != nil {
 			return t, err
 		}
@@ -166,6 +173,8 @@ func (s *session) open(ctx context.Context) (t trial, err error) {
 			return trial{prepare: s.reconnect, round: s.ping}, nil
 		}
 		return trial{round: s.ping}, s.pingThroughLogs(ctx)
+	case feeding:
+		return trial{round: s.feed}, s.feedThroughLogs(ctx)
 	case idling:
 		return trial{round: s.rest}, nil
 	case counting:
@@ -220,8 +229,6 @@ func (s *session) startWorker(client, dir string) (workload.Worker, error) {
 	return s.rig.worker(client, dir, settings)
 }
 
-func (s *session) streaming() bool { return s.task == flooding || s.task == pinging }
-
 func (s *session) startWorkers(ctx context.Context) (err error) {
 	if s.task == idling && s.crowd.clients == 0 {
 		return nil
@@ -238,10 +245,21 @@ func (s *session) startWorkers(ctx context.Context) (err error) {
 	if s.pingIdle() == workload.Spin {
 		err = s.pair.A.Pin(ctx, 0)
 	}
-	if err == nil && s.idle() == workload.Spin {
+	if sleeps := s.receive == "consume" && s.to.client == ours; err == nil && s.idle() == workload.Spin && !sleeps {
 		err = s.pair.B.Pin(ctx, 1)
 	}
 	return err
+}
+
+// checkBaseline refuses a baseline whose worker would skip the reading that ours does.
+func (s *session) checkBaseline(ctx context.Context) error {
+	if s.to.client != baseline || !s.readsWhole() {
+		return nil
+	}
+	if v, err := s.pair.B.Call(ctx, "protocol"); err != nil || v[0] != workload.Protocol {
+		return unavailable{errors.New("its worker does not read messages as this build's does")}
+	}
+	return nil
 }
 
 // pinHosts gives each end's driver and client a core between them.
@@ -337,7 +355,7 @@ func (s *session) lap() float64 {
 	const terms, frameHeader = 3, 32
 	term := 64 << 20
 	switch {
-	case s.small || s.tuned || s.from.driver == ours:
+	case s.small || s.tuned || s.from.driver == ours || s.from.driver == baseline:
 		term = 4 << 20
 	case s.medium != ipc:
 		term = 16 << 20
@@ -365,10 +383,29 @@ func (s *session) pingThroughLogs(ctx context.Context) error {
 	return err
 }
 
+// feedThroughLogs takes the page faults of a feed's log, with long messages and no pauses.
+func (s *session) feedThroughLogs(ctx context.Context) error {
+	large := *s
+	large.sizes = []int{fullFragment}
+	_, err := s.pair.Delays(ctx, workload.Feed{
+		Receive: s.receive, Sizes: large.sizes, Bursts: s.bursts, Pauses: make([]int, len(s.bursts)), Idle: s.idle(),
+	}, int(large.lap()))
+	return err
+}
+
+func (s *session) feed(ctx context.Context, length time.Duration) (result, error) {
+	f := workload.Feed{Receive: s.receive, Sizes: s.sizes, Bursts: s.bursts, Pauses: s.pauses, Idle: s.idle()}
+	samples, err := s.pair.Delays(ctx, f, f.Messages(length))
+	if err != nil {
+		return result{}, err
+	}
+	return latencyResult(samples), nil
+}
+
 func (s *session) flood(ctx context.Context, length time.Duration) (result, error) {
 	f := workload.Flood{
 		Send: s.send, Receive: s.receive, Sizes: s.sizes, Senders: s.publishers,
-		SendIdle: workload.Yield, ReceiveIdle: s.idle(), ReadWhole: len(s.sizes) > 1,
+		SendIdle: workload.Yield, ReceiveIdle: s.idle(), ReadWhole: s.readsWhole(),
 	}
 	if s.send == "send" {
 		f.SendIdle = s.idle()
@@ -382,7 +419,7 @@ func (s *session) ping(ctx context.Context, length time.Duration) (result, error
 	echoShare := watchCPU(s.pair.B.Pid())
 	samples, err := s.pair.Latency(ctx, workload.Ping{
 		API: s.receive, Size: s.sizes[0], Rate: s.rate, Count: mostSamples,
-		PingIdle: s.pingIdle(), EchoIdle: s.idle(), Garbage: s.garbage,
+		PingIdle: s.pingIdle(), EchoIdle: s.idle(), Garbage: s.garbage, ReadWhole: s.readsWhole(),
 	}, length)
 	if err != nil {
 		return result{}, err

@@ -69,7 +69,7 @@ func run(ctx context.Context, o options, out io.Writer) error {
 	if o.rounds < 1 || o.length <= 0 {
 		return errors.New("-rounds and -length must be above zero")
 	}
-	chosen := slices.DeleteFunc(cells(o.seed, o.matrix), func(c cell) bool { return !pattern.MatchString(c.name) })
+	chosen := slices.DeleteFunc(append(cells(o.seed), crossCells(o.seed, o.matrix, pattern)...), func(c cell) bool { return !pattern.MatchString(c.name) })
 	if len(chosen) == 0 {
 		return fmt.Errorf("no cell matches %q: see -list", o.run)
 	}
@@ -80,7 +80,7 @@ func run(ctx context.Context, o options, out io.Writer) error {
 		return nil
 	}
 
-	lab, err := newLab(ctx, o)
+	lab, err := newLab(ctx, o, chosen)
 	if err != nil {
 		return err
 	}
@@ -106,6 +106,7 @@ func run(ctx context.Context, o options, out io.Writer) error {
 			}
 		}
 	}
+	report.means()
 	if o.plot != "" && len(plotted) > 0 {
 		failures = errors.Join(failures, os.WriteFile(o.plot, drawPercentiles(plotted), 0o644))
 	}

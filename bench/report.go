@@ -5,6 +5,8 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -88,6 +90,10 @@ func (g goal) judge(value, ratio float64) string {
 type report struct {
 	out   io.Writer
 	group string
+
+	// The ratios of the cells that have a goal for their mean, by the name of that mean's row.
+	averaged map[string][]float64
+	meanGoal float64
 }
 
 func (r *report) row(name string, columns ...string) {
@@ -104,6 +110,43 @@ func (r *report) note(c cell, text string) {
 }
 
 func (r *report) add(o outcome) {
+	if o.meanGoal == 0 {
+		r.means()
+	}
+	if !o.apart || !slices.Contains(o.distances, near) && !slices.Contains(o.distances, far) {
+		r.addRows(o, "")
+		return
+	}
+	for _, d := range []distance{near, far} {
+		if part := o.at(d); part.distances != nil {
+			r.addRows(part, ", "+string(d))
+		}
+	}
+}
+
+// means writes the geometric means of the cells that have been added since it last did.
+func (r *report) means() {
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(r.averaged))) {
+		ratios, product := r.averaged[name], 1.0
+		for _, ratio := range ratios {
+			product *= ratio
+		}
+		mean := math.Pow(product, 1/float64(len(ratios)))
+		r.row(name, string(rate), fmt.Sprint(len(ratios), " cells"), "", "**"+formatRatio(mean)+"**", "", "", rate.times(r.meanGoal).judge(0, mean))
+	}
+	r.averaged = nil
+}
+
+func (r *report) addRows(o outcome, suffix string) {
+	o.name += suffix
+	if ratios := o.ratios(rate); o.meanGoal > 0 && ratios != nil {
+		if r.averaged == nil {
+			r.averaged = map[string][]float64{}
+		}
+		group, _, _ := strings.Cut(o.name, "/")
+		name := group + "/geometric mean" + suffix
+		r.averaged[name], r.meanGoal = append(r.averaged[name], median(ratios)), o.meanGoal
+	}
 	if slices.ContainsFunc(slices.Concat(o.rounds...), func(r result) bool { return r.disturbed }) {
 		o.name += " (disturbed by other programs)"
 	}

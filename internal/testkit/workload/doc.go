@@ -8,6 +8,7 @@
 // A worker reads commands of the form "verb key=value ...", one to a line, and answers each with a line of
 // integers. On any failure it says why on standard error and exits. Times are in nanoseconds.
 //
+//	protocol                               the Go worker's [Protocol]
 //	thread                                 the id of the thread that runs commands, for pinning
 //	publish channel stream exclusive       add a publication
 //	subscribe channel stream               add a subscription
@@ -15,7 +16,10 @@
 //	close                                  close the publications and subscriptions
 //	send api sizes burst time idle         a thread per publication sends; how many messages each sent
 //	receive api senders idle whole         a thread per subscription receives; how many messages each got
+//	feed sizes bursts pauses count idle    offer count messages in bursts, and spin for a pause after each
+//	listen api count idle                  read those whole; the time from the start of its burst to each
 //	ping api size count time interval idle each round trip's time, back to back if interval is 0
+//	     whole
 //	echo api size garbage idle             send every message back
 //	write sizes count                      send messages in which every byte is known
 //	check sizes count                      receive those and compare every byte
@@ -28,10 +32,12 @@
 // A message starts with a little-endian 64-bit sequence number, cut short if the message is. Its top byte
 // is the sender's index. An empty message ends a run. Sizes are a list that is gone through repeatedly.
 // A sender reads the clock after every burst of messages. With whole=true a subscriber reads every byte of
-// each message, by adding up its 64-bit words.
+// each message, by adding up its 64-bit words. A message of a feed has the start of its burst in its second
+// word, by the monotonic clock that all processes share. Bursts and pauses are lists like sizes.
 //
 // The idle strategies are spin, yield and backoff. The sending APIs are offer, offerv, claim, batch and send.
 // The receiving ones are poll, controlled, image, bounded, bounded-controlled, block, assembler,
-// controlled-assembler, receive and messages. Upstream has no batch or send, and offers instead; for receive
-// it polls through an assembler and copies, and for messages it copies into new storage. Only the Go worker makes garbage.
+// controlled-assembler, consume, receive and messages; listen takes poll or consume. Upstream has no batch or send, and
+// offers instead. For consume it polls through an assembler, for receive it also copies, and for messages it copies into
+// new storage. Only the Go worker makes garbage.
 package workload

@@ -166,7 +166,8 @@ type Ping struct {
 	Rate               int    // messages a second, or 0 to send each as the last one returns
 	Count              int    // the most messages to send back to back
 	PingIdle, EchoIdle string
-	Garbage            int // bytes that the Go worker allocates for each message that it echoes
+	ReadWhole          bool // A reads every byte of each reply; B copies every byte in any case
+	Garbage            int  // bytes that the Go worker allocates for each message that it echoes
 }
 
 // Latency times round trips for about d, over a route that is open in each direction.
@@ -178,8 +179,37 @@ func (p Pair) Latency(ctx context.Context, ping Ping, d time.Duration) (Samples,
 		early = count / 20 // further pings, which may be due before B is listening, and do not count
 	}
 	samples, _, err := p.together(ctx,
-		fmt.Sprintf("ping api=%s size=%d count=%d time=%d interval=%d idle=%s", ping.API, ping.Size, early+count, d, interval, ping.PingIdle),
+		fmt.Sprintf("ping api=%s size=%d count=%d time=%d interval=%d idle=%s whole=%t",
+			ping.API, ping.Size, early+count, d, interval, ping.PingIdle, ping.ReadWhole),
 		fmt.Sprintf("echo api=%s size=%d garbage=%d idle=%s", ping.API, ping.Size, ping.Garbage, ping.EchoIdle))
+	if err != nil {
+		return nil, err
+	}
+	return Sorted(samples[early:]), nil
+}
+
+// A Feed is one-way traffic in bursts, between workers on one machine.
+type Feed struct {
+	Receive        string // poll or consume
+	Sizes          []int  // 16 bytes or more, in one fragment
+	Bursts, Pauses []int  // messages in each burst, and nanoseconds after it; up to 1,024 of each, and as many of one as of the other
+	Idle           string
+}
+
+// Messages returns how many messages the feed sends while its pauses add up to d.
+func (f Feed) Messages(d time.Duration) (count int) {
+	for i := 0; d > 0; i = (i + 1) % len(f.Bursts) {
+		count, d = count+f.Bursts[i], d-time.Duration(f.Pauses[i])
+	}
+	return count
+}
+
+// Delays sends count messages over the open route, and returns the time from the start of its burst until each had been read.
+func (p Pair) Delays(ctx context.Context, f Feed, count int) (Samples, error) {
+	early := count / 10 // further messages, which may be sent before B is listening, and do not count
+	_, samples, err := p.together(ctx,
+		fmt.Sprintf("feed sizes=%s bursts=%s pauses=%s count=%d idle=%s", join(f.Sizes, ","), join(f.Bursts, ","), join(f.Pauses, ","), early+count, f.Idle),
+		fmt.Sprintf("listen api=%s count=%d idle=%s", f.Receive, early+count, f.Idle))
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/aeron/aeron"
@@ -25,14 +26,15 @@ func (s *server) ping(ctx context.Context, args arguments) ([]int64, error) {
 	p := &pinger{
 		out: s.outlets[0], in: s.subs[0], wait: args.idle(), tally: t,
 		msg:     make([]byte, size, max(size, SequenceLength)),
-		samples: make([]int64, args.int("count")),
+		samples: newSamples(args.int("count")),
 	}
-	p.handler = func(data []byte, _ *aeron.Header) { t.see(data) }
+	t.whole = args["whole"] == "true"
+	p.handler = func(data []byte, _ *aeron.Header) {
+		t.see(data)
+		t.read(data)
+	}
 	if size > p.out.MaxPayloadLength() {
 		p.handler = aeron.NewFragmentAssembler(p.handler).OnFragment
-	}
-	for i := range p.samples {
-		p.samples[i] = -1 // takes the page faults now
 	}
 	var err error
 	if interval := args.duration("interval"); interval > 0 {
@@ -50,6 +52,9 @@ func (s *server) ping(ctx context.Context, args arguments) ([]int64, error) {
 	return p.samples[:n], p.out.put(nil, p.wait)
 }
 
+// newSamples returns room for times, with its page faults already taken.
+func newSamples(count int) []int64 { return slices.Repeat([]int64{-1}, count) }
+
 func (p *pinger) backToBack(ctx context.Context, limit time.Duration, blocking bool) (err error) {
 	var reply aeron.Message
 	start := time.Now()
@@ -60,6 +65,7 @@ func (p *pinger) backToBack(ctx context.Context, limit time.Duration, blocking b
 			if _, err = p.out.Send(ctx, p.msg); err == nil {
 				err = p.in.Receive(ctx, &reply)
 				p.tally.see(reply.Data)
+				p.tally.read(reply.Data)
 			}
 		} else {
 			err = p.out.put(p.msg, p.wait)

@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 
@@ -110,9 +111,27 @@ func (s *server) receive(ctx context.Context, args arguments) ([]int64, error) {
 	})
 }
 
+// errEnded is how a handler stops Consume at the end of a run.
+var errEnded = errors.New("the run has ended")
+
+func untilEnded(err error) error {
+	if errors.Is(err, errEnded) {
+		return nil
+	}
+	return err
+}
+
 // drain receives until every sender has finished.
 func (t *tally) drain(ctx context.Context, sub *aeron.Subscription, api string, senders int, wait idle.Strategy) error {
 	switch api {
+	case "consume":
+		return untilEnded(sub.Consume(ctx, func(data []byte, _ *aeron.Header) error {
+			t.see(data)
+			if t.read(data); t.ended == senders {
+				return errEnded
+			}
+			return nil
+		}))
 	case "receive":
 		for m := new(aeron.Message); t.ended < senders; t.see(m.Data) {
 			if err := sub.Receive(ctx, m); err != nil {

@@ -18,6 +18,9 @@ import (
 	"github.com/aeron/aeron/idle"
 )
 
+// Protocol rises whenever the same command comes to mean different work, so that two builds are not compared unfairly.
+const Protocol = 2
+
 // A server is the state of the Go worker.
 type server struct {
 	config  aeron.Config
@@ -36,6 +39,9 @@ var verbs = map[string]func(*server, context.Context, arguments) ([]int64, error
 	"close":     (*server).closeStreams,
 	"send":      (*server).send,
 	"receive":   (*server).receive,
+	"protocol":  (*server).protocol,
+	"feed":      (*server).feed,
+	"listen":    (*server).listen,
 	"ping":      (*server).ping,
 	"echo":      (*server).echo,
 	"write":     (*server).write,
@@ -97,12 +103,14 @@ func (a arguments) duration(key string) time.Duration { return time.Duration(a.i
 
 func (a arguments) stream() int32 { return int32(a.int("stream")) }
 
-func (a arguments) sizes() (sizes []int) {
-	for field := range strings.SplitSeq(a["sizes"], ",") {
+func (a arguments) sizes() []int { return a.list("sizes") }
+
+func (a arguments) list(key string) (values []int) {
+	for field := range strings.SplitSeq(a[key], ",") {
 		n, _ := strconv.Atoi(field)
-		sizes = append(sizes, n)
+		values = append(values, n)
 	}
-	return sizes
+	return values
 }
 
 func (a arguments) idle() idle.Strategy {
@@ -138,6 +146,8 @@ func inParallel(n int, job func(i int) (int64, error)) ([]int64, error) {
 	others.Wait()
 	return results, errors.Join(errs...)
 }
+
+func (*server) protocol(context.Context, arguments) ([]int64, error) { return []int64{Protocol}, nil }
 
 func (*server) thread(context.Context, arguments) ([]int64, error) {
 	runtime.LockOSThread()

@@ -46,9 +46,9 @@ func open(t *testing.T, pair Pair, stream, publishers int, concurrent bool) {
 
 func TestEveryAPIDeliversWhatWasSent(t *testing.T) {
 	pair, sends := startPair(t), strings.Fields("offer offerv claim batch send")
-	receives := strings.Fields("poll controlled image bounded bounded-controlled block assembler controlled-assembler receive messages")
+	receives := strings.Fields("poll controlled image bounded bounded-controlled block assembler controlled-assembler receive messages consume")
 	for i, receive := range receives {
-		flood := Flood{sends[i/2], receive, []int{8, 33, 1000}, 1, Backoff, Backoff, i%3 == 0}
+		flood := Flood{sends[min(i/2, len(sends)-1)], receive, []int{8, 33, 1000}, 1, Backoff, Backoff, i%3 == 0}
 		concurrent := i%2 == 1
 		if concurrent {
 			flood.Senders = 2
@@ -74,6 +74,18 @@ func TestLatencyHasASampleForEachPing(t *testing.T) {
 		}
 		if samples, err := pair.Latency(t.Context(), ping, length); err != nil || len(samples) != 20 || samples[0] < 0 {
 			t.Fatalf("%+v: %v, %v", ping, samples, err)
+		}
+	}
+}
+
+func TestFeedHasADelayForEachMessage(t *testing.T) {
+	pair := startPair(t)
+	open(t, pair, 1, 1, false)
+	for _, api := range []string{"poll", "consume"} {
+		feed, start := Feed{api, []int{16, 1000}, []int{2, 100}, []int{1e3, 9e3}, Backoff}, time.Now()
+		samples, err := pair.Delays(t.Context(), feed, feed.Messages(30*time.Microsecond))
+		if err != nil || len(samples) != 306 || samples[0] < 0 || samples.Quantile(1) > time.Since(start) {
+			t.Fatalf("%s: %v, %v", api, samples, err)
 		}
 	}
 }

@@ -64,6 +64,7 @@ public final class Worker {
     }
 
     long[] run(String[] words) throws Exception {
+        args.clear();
         for (int i = 1; i < words.length; i++) {
             String[] pair = words[i].split("=", 2);
             args.put(pair[0], pair[1]);
@@ -75,6 +76,7 @@ public final class Worker {
             }
             case "send" -> { return inParallel(pubs.size(), i -> new Sender(pubs.get(i), i).run()); }
             case "receive" -> { return inParallel(subs.size(), i -> receive(subs.get(i))); }
+            case "listen" -> { return listen(); }
             case "ping" -> { return new Pinger().run(); }
             case "add" -> { return timeOpens(() -> aeron.addExclusivePublication(channel, number("stream"))); }
             case "connect" -> { return timeOpens(Worker::connect); }
@@ -90,6 +92,7 @@ public final class Worker {
                 pubs.clear();
                 subs.clear();
             }
+            case "feed" -> new Sender(pubs.get(0), 0).feed();
             case "echo" -> echo();
             case "write" -> write();
             case "check" -> check();
@@ -103,7 +106,9 @@ public final class Worker {
 
     long nanos(String key) { return Long.parseLong(args.get(key)); }
 
-    int[] sizes() { return Arrays.stream(args.get("sizes").split(",")).mapToInt(Integer::parseInt).toArray(); }
+    int[] sizes() { return list("sizes"); }
+
+    int[] list(String key) { return Arrays.stream(args.get(key).split(",")).mapToInt(Integer::parseInt).toArray(); }
 
     IdleStrategy idle() {
         return switch (args.get("idle")) {
@@ -155,7 +160,7 @@ public final class Worker {
     final class Sender {
         final Publication pub;
         final IdleStrategy idle = idle();
-        final boolean gather = args.get("api").equals("offerv"), claiming = args.get("api").equals("claim");
+        final boolean gather = "offerv".equals(args.get("api")), claiming = "claim".equals(args.get("api"));
         final int[] sizes = new int[SIZE_CYCLE];
         final UnsafeBuffer buffer;
         final BufferClaim claim = new BufferClaim();
@@ -177,6 +182,19 @@ public final class Worker {
             } while (System.nanoTime() < deadline);
             put(pub, buffer, 0, 0, idle);
             return sequence - first;
+        }
+
+        void feed() {
+            int[] bursts = list("bursts"), pauses = list("pauses");
+            for (int i = 0, count = number("count"); sequence < count; i = (i + 1) % bursts.length) {
+                burstAndPause((int) Math.min(bursts[i], count - sequence), pauses[i]);
+            }
+        }
+
+        void burstAndPause(int count, long pause) {
+            buffer.putLong(SEQUENCE_LENGTH, System.nanoTime());
+            burst(count);
+            for (long resume = System.nanoTime() + pause; System.nanoTime() < resume; ) {}
         }
 
         void burst(int count) {
@@ -313,12 +331,30 @@ public final class Worker {
             case "bounded" -> () -> image.boundedPoll(plain, Long.MAX_VALUE, FRAGMENT_LIMIT);
             case "bounded-controlled" -> () -> image.boundedControlledPoll(controlled, Long.MAX_VALUE, FRAGMENT_LIMIT);
             case "block" -> () -> image.blockPoll(block, BLOCK_LIMIT);
-            case "assembler" -> () -> sub.poll(assembler, FRAGMENT_LIMIT);
+            case "assembler", "consume" -> () -> sub.poll(assembler, FRAGMENT_LIMIT);
             case "controlled-assembler" -> () -> sub.controlledPoll(controlledAssembler, FRAGMENT_LIMIT);
             case "receive" -> () -> sub.poll(copier, FRAGMENT_LIMIT);
             case "messages" -> () -> sub.poll(giver, FRAGMENT_LIMIT);
             default -> throw new IllegalArgumentException("unknown API " + args.get("api"));
         };
+    }
+
+    long[] listen() {
+        Subscription sub = subs.get(0);
+        Tally tally = new Tally();
+        tally.whole = true;
+        long[] samples = new long[number("count")];
+        int[] received = {0};
+        FragmentHandler timed = (buffer, offset, length, header) -> {
+            tally.see(buffer, offset, length);
+            samples[received[0]++] = System.nanoTime() - buffer.getLong(offset + SEQUENCE_LENGTH);
+        };
+        FragmentHandler handler = args.get("api").equals("consume") ? new FragmentAssembler(timed) : timed;
+        IdleStrategy idle = idle();
+        while (received[0] < samples.length) {
+            idle.idle(sub.poll(handler, FRAGMENT_LIMIT));
+        }
+        return Arrays.copyOf(samples, (int) tally.result());
     }
 
     final class Pinger {
@@ -334,6 +370,7 @@ public final class Worker {
         int sent, received;
 
         long[] run() {
+            tally.whole = args.get("whole").equals("true");
             start = System.nanoTime();
             for (boolean more = true; more && received < samples.length; ) {
                 more = interval > 0 ? stepAtFixedRate() : roundTrip();

@@ -58,11 +58,11 @@ static void *allocate(size_t length) {
     return memory;
 }
 
-// read_sizes fills the cycle from the command's list, and returns the length of the list.
-static int read_sizes(int32_t sizes[SIZE_CYCLE], int32_t *largest) {
+// read_list fills the cycle from one of the command's lists, and returns the length of the list.
+static int read_list(const char *key, int32_t sizes[SIZE_CYCLE], int32_t *largest) {
     int n = 0;
     *largest = SEQUENCE_LENGTH;
-    for (char *next = (char *)text("sizes"); *next != 0 && n < SIZE_CYCLE; next += *next == ',', n++) {
+    for (char *next = (char *)text(key); *next != 0 && n < SIZE_CYCLE; next += *next == ',', n++) {
         sizes[n] = (int32_t)strtol(next, &next, 10);
         if (sizes[n] > *largest) *largest = sizes[n];
     }
@@ -183,7 +183,7 @@ static inline bool offer_numbered(outlet o, enum send_api api, uint8_t *buffer, 
 
 static int64_t send_on(int index) {
     int32_t sizes[SIZE_CYCLE], largest;
-    read_sizes(sizes, &largest);
+    read_list("sizes", sizes, &largest);
     uint8_t *buffer = allocate(largest);
     outlet o = outlets[index];
     strategy wait = load_strategy(text("idle"));
@@ -290,7 +290,7 @@ static int64_t receive_on(int index) {
     aeron_image_t *image = aeron_subscription_image_at_index(sub, 0);
     aeron_fragment_assembler_t *assembler;
     aeron_controlled_fragment_assembler_t *controlled;
-    MUST(aeron_fragment_assembler_create(&assembler, is("api", "assembler") ? see : is("api", "messages") ? see_owned : see_copy, &t));
+    MUST(aeron_fragment_assembler_create(&assembler, is("api", "assembler") || is("api", "consume") ? see : is("api", "messages") ? see_owned : see_copy, &t));
     MUST(aeron_controlled_fragment_assembler_create(&controlled, see_controlled, &t));
     strategy wait = load_strategy(text("idle"));
     int64_t senders = number("senders");
@@ -303,6 +303,7 @@ static int64_t receive_on(int index) {
     DRAIN("block", aeron_image_block_poll(image, see_block, &t, BLOCK_LIMIT));
     DRAIN("controlled-assembler", aeron_subscription_controlled_poll(sub, aeron_controlled_fragment_assembler_handler, controlled, FRAGMENT_LIMIT));
     DRAIN("assembler", aeron_subscription_poll(sub, aeron_fragment_assembler_handler, assembler, FRAGMENT_LIMIT));
+    DRAIN("consume", aeron_subscription_poll(sub, aeron_fragment_assembler_handler, assembler, FRAGMENT_LIMIT));
     DRAIN("receive", aeron_subscription_poll(sub, aeron_fragment_assembler_handler, assembler, FRAGMENT_LIMIT));
     DRAIN("messages", aeron_subscription_poll(sub, aeron_fragment_assembler_handler, assembler, FRAGMENT_LIMIT));
     if (t.ended < senders) FAIL("unknown API %s", text("api"));
@@ -317,12 +318,55 @@ static void send_all(void) { in_parallel(outlet_count, send_on); }
 
 static void receive_all(void) { in_parallel(sub_count, receive_on); }
 
+static void feed(void) {
+    int32_t sizes[SIZE_CYCLE], bursts[SIZE_CYCLE], pauses[SIZE_CYCLE], largest;
+    int burst_count = read_list("bursts", bursts, &largest);
+    read_list("pauses", pauses, &largest);
+    read_list("sizes", sizes, &largest);
+    uint8_t *buffer = allocate(largest);
+    strategy wait = load_strategy(text("idle"));
+    for (int64_t i = 0, sequence = 0, count = number("count"); sequence < count; i = (i + 1) % burst_count) {
+        memcpy(buffer + SEQUENCE_LENGTH, &(int64_t){now()}, sizeof(int64_t));
+        for (int64_t end = sequence + bursts[i]; sequence < end && sequence < count; sequence++) {
+            while (!offer_numbered(outlets[0], OFFER, buffer, sizes[sequence % SIZE_CYCLE], sequence)) wait.idle(wait.state, 0);
+        }
+        for (int64_t resume = now() + pauses[i]; now() < resume;) {}
+    }
+    free(buffer);
+}
+
+typedef struct { tally tally; int64_t *samples, received; } listener;
+
+static void see_timed(void *state, const uint8_t *data, size_t length, aeron_header_t *header) {
+    listener *l = state;
+    see(&l->tally, data, length, header);
+    l->samples[l->received++] = now() - (int64_t)word_at(data + SEQUENCE_LENGTH);
+}
+
+static void listen_to_feed(void) {
+    int64_t count = number("count");
+    listener l = {new_tally(), allocate(count * sizeof(int64_t)), 0};
+    l.tally.whole = true;
+    aeron_fragment_assembler_t *assembler;
+    MUST(aeron_fragment_assembler_create(&assembler, see_timed, &l));
+    strategy wait = load_strategy(text("idle"));
+    bool assembling = is("api", "consume");
+    for (int n; l.received < count; wait.idle(wait.state, n)) {
+        MUST(n = assembling ? aeron_subscription_poll(subs[0], aeron_fragment_assembler_handler, assembler, FRAGMENT_LIMIT)
+                            : aeron_subscription_poll(subs[0], see_timed, &l, FRAGMENT_LIMIT));
+    }
+    reply(l.samples, tally_result(&l.tally));
+    aeron_fragment_assembler_delete(assembler);
+    free(l.samples);
+}
+
 static void ping(void) {
     int64_t size = number("size"), count = number("count"), interval = number("interval"), limit = number("time");
     uint8_t *message = allocate(size);
     int64_t *samples = allocate(count * sizeof *samples), start = now();
     strategy wait = load_strategy(text("idle"));
     tally t = new_tally();
+    t.whole = is("whole", "true");
     for (int64_t sent = 0, received = 0; received < count;) {
         int n = 0;
         memcpy(message, &sent, SEQUENCE_LENGTH);
@@ -362,7 +406,7 @@ static void echo(void) {
 typedef struct { int32_t sizes[SIZE_CYCLE], largest; int size_count, index; uint8_t *message; } exchange;
 
 static void start_exchange(exchange *e) {
-    e->size_count = read_sizes(e->sizes, &e->largest);
+    e->size_count = read_list("sizes", e->sizes, &e->largest);
     e->index = 0;
     e->message = allocate(e->largest);
 }
@@ -460,7 +504,8 @@ static void thread(void) { reply(&(int64_t){gettid()}, 1); }
 static const struct { const char *name; void (*run)(void); } verbs[] = {
     {"thread", thread}, {"publish", publish}, {"subscribe", subscribe}, {"await", await}, {"close", close_streams},
     {"send", send_all}, {"receive", receive_all}, {"ping", ping}, {"echo", echo}, {"write", write_all},
-    {"check", check_all}, {"crowd", crowd}, {"add", time_adds}, {"connect", time_connects}, {"count", count}, {NULL, NULL},
+    {"check", check_all}, {"crowd", crowd}, {"add", time_adds}, {"connect", time_connects}, {"count", count},
+    {"feed", feed}, {"listen", listen_to_feed}, {NULL, NULL},
 };
 
 int main(void) {

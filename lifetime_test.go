@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/aeron/aeron"
+	"github.com/aeron/aeron/driver"
 )
 
 func TestCloseUnderAHandler(t *testing.T) {
@@ -111,6 +112,62 @@ func TestCloseRacesWithOffers(t *testing.T) {
 			w.ok(c.Close())
 		}
 	})
+}
+
+func TestOfferThatOutlastsItsClientArrivesOrFails(t *testing.T) {
+	// Gathering these takes milliseconds, which the offer spends between its reservation and its commit.
+	parts := append(make([][]byte, 1<<20, 1<<20+1), []byte("slow"))
+	bothKinds(t, func(w *world, exclusive bool) {
+		sub := w.subscribe(w.connect())
+		for range 5 {
+			c := w.connect()
+			pub := w.publish(c, ipc, exclusive)
+			w.eventually("there is an image", func() bool { return sub.IsConnected() && pub.IsConnected() })
+			img, received := sub.ImageBySessionID(pub.SessionID()), 0
+			offered := background(func() error {
+				_, err := pub.OfferV(parts...)
+				return err
+			})
+			for pub.Position() == 0 && w.ctx.Err() == nil {
+				runtime.Gosched()
+			}
+			w.ok(c.Close())
+			w.eventually("the image ends", func() bool {
+				n, err := sub.Poll(func([]byte, *aeron.Header) {}, 1)
+				w.ok(err)
+				received += n
+				return img.IsClosed()
+			})
+			switch err := offered(); {
+			case errors.Is(err, aeron.ErrClientTimeout): // it was held up for a second, and may have arrived
+			case (err == nil) != (received == 1):
+				w.Fatalf("the offer returned %v, and %d messages arrived", err, received)
+			}
+		}
+	})
+}
+
+// A client that has left claims open on several logs must let go of them all before any is repaired.
+func TestClaimsOnSeveralLogsHoldNobodyUpForGood(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows cannot cut a process off from a log")
+	}
+	w := newWorldWith(t, driver.Config{TimerInterval: 20 * time.Millisecond})
+	other, sub := w.pair(false)
+	c := w.connect()
+	_, err := c.AddSubscription(w.ctx, ipc, streamID+1)
+	w.ok(err)
+	for _, stream := range []int32{streamID, streamID + 1} {
+		pub, err := c.AddPublication(w.ctx, ipc, stream)
+		w.ok(err)
+		w.ok(pub.WaitConnected(w.ctx))
+		claim, err := pub.TryClaim(4)
+		w.ok(err)
+		defer claim.Abort()
+	}
+	w.send(other, "after")
+	w.ok(c.Close())
+	w.expect(sub, "after")
 }
 
 func TestClosedHandlesStayHarmless(t *testing.T) {

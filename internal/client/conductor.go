@@ -71,6 +71,7 @@ type Conductor struct {
 	life          liveness
 	running       bool // the goroutine of run exists
 	closed        bool // Close was called
+	cuttingOff    bool // a shared log is waiting for the link to close, so no unfinished write may delay that
 	left          bool // ClientClose has been sent, or the driver is gone
 }
 

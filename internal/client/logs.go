@@ -29,7 +29,7 @@ type sharedLog struct {
 	*logbuf.Log
 	users map[Sleeper]int
 
-	written bool  // the client has had a concurrent publication on it
+	written bool  // the client has had a publication on it, so the link must stay open
 	cutAt   int64 // where a write may be unfinished, or logbuf.NoEndOfStream
 }
 

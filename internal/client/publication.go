@@ -59,7 +59,7 @@ func (c *Conductor) AddPublication(p *Publication, exclusive bool, channel strin
 		if c.link != nil && l.Extended() {
 			cfg.Tag = logbuf.TagOf(c.id)
 			p.shared = !exclusive
-			c.logs.open[e.RegistrationID].written = p.shared
+			c.logs.open[e.RegistrationID].written = true
 		}
 		p.Writer, p.ID, p.LimitID, p.StatusID = logbuf.NewWriter(cfg), e.CorrelationID, e.CounterID, e.StatusCounterID
 		p.c, p.logID, p.sleeper = c, e.RegistrationID, sleeper
@@ -133,13 +133,17 @@ func (p *Publication) unfinished(end int64) (position int64, unfinished bool) {
 
 // mayCutOff reports whether the log may be taken from under a write that has not finished.
 // The driver repairs a shared log only when the link closes, so the client must be on its way out.
-// A claim keeps its bytes unless it is holding other publishers up.
+// A claim keeps its bytes unless the client is holding other publishers up, on this log or another.
 func (p *Publication) mayCutOff() bool {
 	c, l := p.c, p.Writer.Log()
+	if c.cuttingOff {
+		return true
+	}
 	if !p.shared || l.EndOfStream() != logbuf.NoEndOfStream || errors.Is(c.Err(), ErrDriverLost) {
 		return !p.Writer.Claiming()
 	}
-	return shm.CanRetire && c.Err() != nil && (!p.Writer.Claiming() || l.Blocker().ClientID == c.id)
+	c.cuttingOff = shm.CanRetire && c.Err() != nil && (!p.Writer.Claiming() || l.Blocker().ClientID == c.id)
+	return c.cuttingOff
 }
 
 func (p *Publication) consumers() logbuf.Consumers {

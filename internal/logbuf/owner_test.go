@@ -75,3 +75,21 @@ func TestEveryWayOfPublishingFailsOnAnAbandonedLog(t *testing.T) {
 		}
 	})
 }
+
+// The message may still be read, so the error must not be that of the Stop, which says that nothing was published.
+func TestLateCommitOfAStoppedWriterSaysThatItWasAbandoned(t *testing.T) {
+	bothKinds(t, func(t *testing.T, p Params) {
+		r := newRig(t, p)
+		r.subscribe(1)
+		w := r.writer(1)
+		f, end, err := w.reserve(HeaderLength)
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.Stop(ErrNotConnected)
+		r.Abandon(end - HeaderLength)
+		if _, err := w.fill(f, nil, end); err != errAbandoned {
+			t.Errorf("the commit gave %v", err)
+		}
+	})
+}

@@ -167,7 +167,7 @@ func (w *Writer) wake(end int64) (int64, error) {
 	w.wakeReaders()
 	if end > w.log.Abandoned() {
 		w.Stop(w.abandoned)
-		return 0, w.Err()
+		return 0, w.abandoned // an earlier Stop's error would say that nothing was published
 	}
 	return end, nil
 }

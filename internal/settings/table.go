@@ -119,7 +119,7 @@ var sections = []Section{
 		row("client.liveness.timeout", "ClientLivenessTimeout", period, "10s", "A client that is silent for this long is evicted"),
 		row("image.liveness.timeout", "ImageLivenessTimeout", period, "10s", "An image that is silent for this long is closed"),
 		row("publication.linger.timeout", "PublicationLinger", duration, "5s", "How long a closed publication still repairs loss"),
-		row("publication.unblock.timeout", "UnblockTimeout", period, "15s", "A claim left open for this long is padded over; the default grows to stay above the client timeout"),
+		row("publication.unblock.timeout", "UnblockTimeout", period, "15s", "A claim left open for this long on a concurrent publication ends its Go client; that of upstream's client is padded over; the default grows to stay above the client timeout"),
 		row("publication.connection.timeout", "ConnectionTimeout", period, "5s", "A receiver counts as live for this long after a status message"),
 		row("counters.free.to.reuse.timeout", "CounterReuseTimeout", duration, "1s", "How long a freed counter's id stays unused"),
 		row("untethered.window.limit.timeout", "UntetheredWindowLimitTimeout", period, "5s", "How long an untethered subscriber may lag"),

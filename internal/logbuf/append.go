@@ -21,7 +21,7 @@ func (w *Writer) commit(f *header, h head, length int) {
 
 // Offer publishes one message and returns the position after it.
 func (w *Writer) Offer(msg []byte) (int64, error) {
-	// Each call here is a last act, which spares a short message every register spill.
+	// Every call here is in a return statement, so a short message spills no register.
 	if len(msg) > w.maxPayload {
 		return w.offerSlowly(msg, nowhere)
 	}

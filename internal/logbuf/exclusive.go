@@ -61,7 +61,7 @@ func (w *Writer) reserveExclusive(space int) (*header, int64, error) {
 		if c.tail.Load() != c.at+c.toTail {
 			c.tail.Store(c.at + c.toTail) // undo a take that met a Stop
 		}
-		if err := w.pace(position, space); err != nil {
+		if err := w.checkLimit(position, space); err != nil {
 			c.room = c.at
 			return nil, 0, err
 		}

@@ -39,6 +39,7 @@ type flood struct {
 	tail      int64 // the writer's position at the last sample
 	sampledAt clock.Mono
 	since     int64 // the writer's position when it last was slow
+	credit    int64 // bytes written above floodRate since, which excuse a short pause such as for cleaning
 	consumers Consumers
 }
 
@@ -66,8 +67,8 @@ func (f *flood) sample(position int64) int64 {
 // observe takes a sample. The tail of a UDP image stands still, so that is never a flood.
 func (f *flood) observe(now clock.Mono, position, tail int64) {
 	l := f.consumers.log
-	if tail-f.tail < floodRate*now.Sub(f.sampledAt).Microseconds() {
-		f.since, f.active = tail, false
+	if f.credit = min(f.credit+tail-f.tail-floodRate*now.Sub(f.sampledAt).Microseconds(), floodDistance); f.credit < 0 {
+		f.credit, f.since, f.active = 0, tail, false
 	}
 	f.tail, f.sampledAt = tail, now
 	f.bound, f.evict, f.suspect = math.MaxInt64, false, !f.active && tail-f.since >= floodLength

@@ -41,6 +41,7 @@ func TestOnlyALongFastRunBesideTheReaderIsAFlood(t *testing.T) {
 		beside, want bool
 	}{
 		"flood":                      {10 * time.Microsecond, 10 * time.Microsecond, true, true},
+		"flood with short pauses":    {10 * time.Microsecond, 100 * time.Microsecond, true, true},
 		"slow":                       {100 * time.Microsecond, 100 * time.Microsecond, true, false},
 		"bursts":                     {10 * time.Microsecond, time.Millisecond, true, false},
 		"the reader's own goroutine": {10 * time.Microsecond, 10 * time.Microsecond, false, false},

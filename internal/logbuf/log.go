@@ -3,8 +3,8 @@
 // a [Reader], and a [Flow] keeps the first from overrunning the second.
 //
 // Logs made by our driver are extended: their metadata also lists the
-// consumers and the sleepers, so that Go publishers and subscribers pace and
-// wake each other without the driver. Upstream's programs never see that.
+// consumers and the sleepers, so that Go publishers and subscribers apply back pressure
+// and wake each other without the driver. Upstream's programs never see that.
 package logbuf
 
 import (

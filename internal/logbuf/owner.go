@@ -56,7 +56,7 @@ func (l *Log) slot(t Tag, i int) *shm.Word32 {
 // padded. It returns nil if every slot is taken.
 func (w *Writer) takeSlot() *shm.Word32 {
 	if w.tag == NoTag {
-		return &w.shared.unusedSlot
+		return w.shared.slot
 	}
 	for i := range slotCount {
 		if slot := w.log.slot(w.tag, i); slot.Load() == 0 && slot.CompareAndSwap(0, int32(w.tag)) {

@@ -2,7 +2,7 @@ package logbuf
 
 import "unsafe"
 
-// longestShort is the length up to which a call of copy costs more than it saves.
+// longestShort is the length up to which inline moves are faster than a call of copy.
 const longestShort = 256
 
 // put copies src to dst. It inlines as [Writer.reserveQuickly] does.

@@ -1,5 +1,7 @@
 package logbuf
 
+import "unsafe"
+
 // reserve claims space bytes within one term, and returns them and the position
 // after them. It has marked them as being written, and stamped a header. Their
 // last FrameAlignment bytes are zero; those between may hold an earlier lap.
@@ -32,24 +34,32 @@ func (w *Writer) reserveQuickly(space int) (f *header, end int64, taken place) {
 		h := horizon(w.shared.horizon.Load())
 		tail, start := w.shared.tail(h), w.termStart(h)
 		at := place(tail.Load())
-		if !h.covers(at, space) || start+h.offset() > w.limit.Load() {
+		if !h.covers(at, space) {
 			return
+		}
+		if start+h.offset() > w.limit.Load() {
+			return // the limit has been lowered
 		}
 		// The flag is loaded after the tail, and the swap succeeds only from that tail.
 		// So once the driver has set it, no later place is reserved without a slot.
-		announce := w.shared.announce.Load() != 0
-		taken = collision
-		if announce && !w.shared.slot.CompareAndSwap(0, int32(w.tag)) {
-			return
-		}
-		if tail.CompareAndSwap(int64(at), int64(at)+int64(space)) {
-			f, end = w.openShared(w.shared.terms[h.partition()], at, space), start+int64(at.offset()+space)
-			if w.stopped.Load() != nil {
-				f, taken = nil, at
+		announce := w.shared.announcing()
+		if announce {
+			if !w.shared.slot.CompareAndSwap(0, int32(w.tag)) {
+				taken = collision
+				return
 			}
+		}
+		f, end, taken = (*header)(unsafe.Add(w.shared.terms[h.partition()], at.offset())), start+int64(at.offset()+space), at
+		if tail.CompareAndSwap(int64(at), int64(at)+int64(space)) {
+			w.openShared(f, at, space)
+		} else {
+			f, taken = nil, collision
 		}
 		if announce {
 			w.shared.slot.Store(0)
+		}
+		if w.stopped.Load() != nil {
+			f = nil
 		}
 	}()
 	return
@@ -80,9 +90,9 @@ func (w *Writer) finishTerm(at place) error {
 	return nil
 }
 
-// pace moves the flow on, and returns the reason if a message still may not
+// checkLimit raises the limit if it can, and returns the reason if a message still may not
 // start at position.
-func (w *Writer) pace(position int64, space int) error {
+func (w *Writer) checkLimit(position int64, space int) error {
 	l, end := &w.log, position+int64(space)
 	if err := w.Err(); err != nil {
 		return err

@@ -20,17 +20,15 @@ type shared struct {
 	terms   [partitionMask + 1]unsafe.Pointer
 	length  int64 // of a term
 
-	announce *shm.Word32 // whether a reservation needs a slot; see owner.go
-	slot     *shm.Word32 // the first to try
+	slot *shm.Word32 // the first to try; see owner.go
 
 	_     [shm.CacheLine]byte
 	turns turns
-
-	unusedSlot shm.Word32 // stands in for the slot of a writer that has no tag
 }
 
-// A horizon is a place, with its term's partition in the low bits. A reservation below
-// it in that term needs no housekeeping. Nothing fits below the zero horizon.
+// A horizon is the end of the space that can be reserved without checking the limit or the
+// end of the term. It is a place, with its term's partition in the low bits. Nothing fits
+// below the zero horizon.
 type horizon int64
 
 const partitionMask = 3
@@ -51,9 +49,9 @@ const (
 )
 
 func newShared(l *Log, tag Tag) shared {
-	s := shared{tails: unsafe.Pointer(&l.meta[offTails]), length: int64(l.TermLength()), announce: new(shm.Word32)}
+	s := shared{tails: unsafe.Pointer(&l.meta[offTails]), length: int64(l.TermLength()), slot: new(shm.Word32)}
 	if tag != NoTag {
-		s.announce, s.slot = l.meta.Word32(offAnnounce), l.slot(tag, 0)
+		s.slot = l.slot(tag, 0)
 	}
 	for i := range Partitions {
 		s.terms[i] = unsafe.Add(l.base, i*l.TermLength())
@@ -65,34 +63,35 @@ func (s *shared) tail(h horizon) *shm.Word64 {
 	return (*shm.Word64)(unsafe.Add(s.tails, 8*h.partition()))
 }
 
+// announcing reports whether a reservation needs a slot. A writer with no tag has one of its own.
+func (s *shared) announcing() bool {
+	return (*shm.Word32)(unsafe.Add(s.tails, offAnnounce-offTails)).Load() != 0
+}
+
 // termStart returns the position of the horizon's term.
 func (w *Writer) termStart(h horizon) int64 {
 	return int64(place(h).termID()-w.log.initialTermID) * w.shared.length
 }
 
 // openShared begins a frame in space that was taken from a term.
-func (w *Writer) openShared(term unsafe.Pointer, at place, space int) *header {
-	f := (*header)(unsafe.Add(term, at.offset()))
+func (w *Writer) openShared(f *header, at place, space int) {
 	f.begin(w.mark, space)
 	w.log.stamp(f, at)
-	return f
 }
 
 // reserveShared is reserveSlowly for a concurrent writer.
 func (w *Writer) reserveShared(space int, taken place) (*header, int64, error) {
-	l, t := &w.log, &w.shared.turns
 	switch taken {
 	case nowhere:
-		t.giveWay()
 	case collision:
-		if now := clock.Tick(); t.collide(now, l.ProducerPosition(), space) && t.concede(now) {
-			t.giveWay()
+		if now := clock.Tick(); w.shared.turns.collide(now, w.Position(), space) {
+			giveWay(now)
 		}
 	default:
 		w.padStopped(taken, space)
 	}
 	for range rotationTries {
-		h, err := w.survey(space)
+		h, err := w.renewHorizon(space)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -120,7 +119,9 @@ func (w *Writer) addToTail(h horizon, space int) (*header, int64, error) {
 		w.padStopped(taken, space)
 		return nil, 0, w.Err()
 	}
-	return w.openShared(w.shared.terms[h.partition()], taken, space), l.position(taken) + int64(space), nil
+	f := (*header)(unsafe.Add(w.shared.terms[h.partition()], taken.offset()))
+	w.openShared(f, taken, space)
+	return f, l.position(taken) + int64(space), nil
 }
 
 // padStopped gives up a reservation that has met a Stop, since the stream may have been ended below it.
@@ -129,13 +130,13 @@ func (w *Writer) padStopped(taken place, space int) {
 	w.wakeReaders()
 }
 
-// survey moves the flow and the horizon on, or returns why no message may start.
-func (w *Writer) survey(space int) (horizon, error) {
+// renewHorizon raises the limit and the horizon, or returns why no message may start.
+func (w *Writer) renewHorizon(space int) (horizon, error) {
 	l := &w.log
 	h := horizon(uint32(l.ActiveTermCount()) % Partitions)
 	at := place(w.shared.tail(h).Load())
 	position := l.tailPosition(int64(at))
-	if err := w.pace(position, space); err != nil {
+	if err := w.checkLimit(position, space); err != nil {
 		if w.shared.horizon.Load() != 0 {
 			w.shared.horizon.Store(0)
 		}

@@ -19,7 +19,6 @@ const (
 // several times slower than one alone. Its words are only hints, so goroutines may race.
 type turns struct {
 	collidedAt, position, streak shm.Word64
-	resumeAt                     shm.Word64 // for the next writer to reserve, or 0
 }
 
 // collide notes that another writer has moved the tail to position under a reservation
@@ -32,19 +31,10 @@ func (t *turns) collide(now clock.Mono, position int64, space int) bool {
 	return t.streak.Add(1) >= crowded
 }
 
-// concede has the next reservation wait for a turn, and reports whether it will. It
-// leaves that to chance, since the writer of another publication may be conceding too.
-func (t *turns) concede(now clock.Mono) bool {
-	if rand.IntN(3) != 0 {
-		return false
-	}
-	t.resumeAt.Store(int64(now.Add(turnLength)))
-	return true
-}
-
-// giveWay waits out the others' turn, if one is due. The caller holds no reservation.
-func (t *turns) giveWay() {
-	if t.resumeAt.Load() != 0 {
-		clock.SpinUntil(clock.Mono(t.resumeAt.Swap(0)))
+// giveWay may wait out the others' turn. It decides at random, since the writer that
+// this one has collided with is making the same choice.
+func giveWay(now clock.Mono) {
+	if rand.IntN(3) == 0 {
+		clock.SpinUntil(now.Add(turnLength))
 	}
 }

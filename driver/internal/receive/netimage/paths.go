@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aeron/aeron/driver/internal/network/udp"
+	"github.com/aeron/aeron/driver/internal/network/returnpath"
 	"github.com/aeron/aeron/internal/clock"
 )
 
@@ -27,7 +27,7 @@ type Transport interface {
 // path is one socket and sender through which the stream arrives. Only a multi-destination subscription has several.
 type path struct {
 	via     Transport
-	source  udp.ReturnAddress
+	source  returnpath.Address
 	heardAt clock.Mono
 	ended   bool // it has announced the end of the stream
 	revoked bool

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net/netip"
 
+	"github.com/aeron/aeron/driver/internal/network/returnpath"
 	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/command"
@@ -86,7 +87,7 @@ func (e *endpoint) onStatus(d udp.Datagram) bool {
 	}
 	if e.mode == Response && (status.WantsSetup || p.requester.Addr.IsValid()) {
 		if status.WantsSetup {
-			p.requester = udp.ReturnAddress{} // a requester that has restarted need not wait
+			p.requester = returnpath.Address{} // a requester that has restarted need not wait
 		}
 		p.requester.Heard(d.From, s.now)
 	}
@@ -141,7 +142,7 @@ func (e *endpoint) onError(d udp.Datagram) bool {
 type route struct {
 	endpoint        *endpoint
 	stream          wire.Stream
-	requester       udp.ReturnAddress // the only destination of a response publication
+	requester       returnpath.Address // the only destination of a response publication
 	peers           peerNames
 	responseSetupAt clock.Mono // when a response setup may next be passed on
 }

@@ -1,4 +1,4 @@
-package udp
+package returnpath
 
 import (
 	"net/netip"
@@ -8,9 +8,9 @@ import (
 	"github.com/aeron/aeron/internal/clock"
 )
 
-func TestReturnAddressMovesOnlyAfterSilence(t *testing.T) {
+func TestAddressMovesOnlyAfterSilence(t *testing.T) {
 	first, second := netip.MustParseAddrPort("10.0.0.1:1"), netip.MustParseAddrPort("10.0.0.1:2")
-	var a ReturnAddress
+	var a Address
 	now := clock.Mono(1)
 	for i, step := range []struct {
 		after      time.Duration

@@ -1,4 +1,5 @@
-package udp
+// Package returnpath decides where replies go when a peer changes its address.
+package returnpath
 
 import (
 	"net/netip"
@@ -11,9 +12,9 @@ import (
 // several heartbeats or status messages.
 const moveAfter = time.Second
 
-// ReturnAddress is where to send for a peer whose address may change, as it does when a NAT gives the
+// Address is where to send for a peer whose address may change, as it does when a NAT gives the
 // peer another port. The zero value has no address yet.
-type ReturnAddress struct {
+type Address struct {
 	Addr    netip.AddrPort
 	first   netip.AddrPort
 	heardAt clock.Mono // from Addr
@@ -22,12 +23,12 @@ type ReturnAddress struct {
 // Heard notes the source of one of the peer's frames. A new source replaces the address in use only if
 // that has fallen silent, so other traffic cannot divert a stream whose peer still answers. The first
 // address is taken back at once, in case the peer had only paused.
-func (a *ReturnAddress) Heard(from netip.AddrPort, now clock.Mono) {
+func (a *Address) Heard(from netip.AddrPort, now clock.Mono) {
 	switch {
 	case from == a.Addr:
 		a.heardAt = now
 	case !a.Addr.IsValid():
-		*a = ReturnAddress{from, from, now}
+		*a = Address{from, from, now}
 	case from == a.first || now.Sub(a.heardAt) >= moveAfter:
 		a.Addr, a.heardAt = from, now
 	}

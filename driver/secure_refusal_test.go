@@ -87,4 +87,3 @@ func TestFilesAreReloadedUnderALiveStream(t *testing.T) {
 	check(t, os.WriteFile(receiving.TLSAllowFile, nil, 0o600))
 	awaitRefusal(t, pub, "this driver's name is not allowed")
 }
-

@@ -5,6 +5,8 @@ import (
 	"github.com/aeron/aeron/internal/clock"
 )
 
+const maxAlarmsPerCycle = 64
+
 // Duty runs the timers of the secure sockets that one poller watches, and holds the space that
 // they share. It is an [agent.Duty].
 type Duty struct {
@@ -29,7 +31,11 @@ func (n *Network) Duty(p *agent.Poller) *Duty {
 func (d *Duty) DoWork(now clock.Now) int {
 	d.now = now
 	work := d.results.Drain(func(apply func()) { apply() })
-	if s, ok := d.alarms.Pop(now.Mono); ok {
+	for range maxAlarmsPerCycle {
+		s, ok := d.alarms.Pop(now.Mono)
+		if !ok {
+			break
+		}
 		s.maintain()
 	}
 	return work

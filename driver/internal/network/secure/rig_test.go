@@ -101,10 +101,10 @@ type node struct {
 	got         []udp.Datagram
 }
 
-func (r *rig) credentialsFor(issuer certs.Pair, name string, valid time.Duration, allow ...string) *trust.Credentials {
+func (r *rig) credentialsFor(issuer certs.Pair, name string, valid time.Duration) *trust.Credentials {
 	config := must(issuer.Issue(name, r.now(), valid)).Config(r.ca)
 	config.CurvePreferences = []tls.CurveID{tls.X25519}
-	return must(trust.NewSource(trust.Options{Config: config, Allow: allow}, r.now)())
+	return must(trust.NewSource(trust.Options{Config: config}, r.now)())
 }
 
 // node starts the host named "hostI". If bind is given, it is a multicast group.

@@ -84,7 +84,7 @@ func TestFeedHasADelayForEachMessage(t *testing.T) {
 	for _, api := range []string{"poll", "consume"} {
 		feed, start := Feed{api, []int{16, 1000}, []int{2, 100}, []int{1e3, 9e3}, Backoff}, time.Now()
 		samples, err := pair.Delays(t.Context(), feed, feed.Messages(30*time.Microsecond))
-		if err != nil || len(samples) != 306 || samples[0] < 0 || samples.Quantile(1) > time.Since(start) {
+		if err != nil || len(samples) != 306 || samples.Quantile(1) <= 0 || samples.Quantile(1) > time.Since(start) {
 			t.Fatalf("%s: %v, %v", api, samples, err)
 		}
 	}

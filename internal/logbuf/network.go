@@ -26,7 +26,7 @@ func (l *Log) Datagrams(into [][]byte, position, limit int64) ([][]byte, int64) 
 	base := l.at(position - int64(first))
 
 	into = into[:0]
-	at := first
+	at, fetched := first, false
 	for len(into) < cap(into) {
 		start, end := at, min(at+l.mtu, stop)
 		var next head
@@ -42,9 +42,29 @@ func (l *Log) Datagrams(into [][]byte, position, limit int64) ([][]byte, int64) 
 		if sent == start || sent != at {
 			break
 		}
+		// Among frames of mixed lengths each header is found only from the one before, so the
+		// walk would wait for one cache miss at a time. A backlog is fetched in one sweep instead.
+		if n := len(into); !fetched && n > 2 && len(into[n-1]) != len(into[n-2]) {
+			fetched = true
+			ahead := min(l.ProducerPosition()-position-int64(at-first), int64(min(stop-at, (cap(into)-n)*(at-first)/n)))
+			fetch(term[at:][:max(0, ahead)])
+		}
 	}
 	runtime.KeepAlive(l)
 	return into, position + int64(at-first)
+}
+
+// fetch brings b into the processor's cache. Publishers may still be writing it, so the result, which
+// only keeps the compiler from dropping the loads, means nothing.
+//
+//go:norace
+//go:noinline
+func fetch(b []byte) (sum byte) {
+	const cacheLine = 64
+	for i := 0; i < len(b); i += cacheLine {
+		sum += b[i]
+	}
+	return sum
 }
 
 // skipData passes the committed data frames that lie between two offsets of the

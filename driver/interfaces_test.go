@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aeron/aeron/aerontest"
 	"github.com/aeron/aeron/driver"
 	"github.com/aeron/aeron/internal/testkit/netns"
 	"github.com/aeron/aeron/internal/testkit/testenv"
@@ -127,10 +128,14 @@ func TestLongMessagesCrossAPathThatDropsLongPackets(t *testing.T) {
 	}
 	check(t, host.IP("link set lo gso_max_segs 1")) // so that the filter sees single datagrams
 	check(t, host.Filter("ip length > 1300 drop"))
-	client, ctx := connect(t, launch(t, driver.Config{})), patient(t)
-	const channel = "aeron:udp?endpoint=127.0.0.1:4000"
-	pub, sub := must(client.AddPublication(ctx, channel, 1)), must(client.AddSubscription(ctx, channel, 1))
-	for i := range 100 {
-		relay(t, pub, fmt.Sprintf("%4000d", i), sub)
+	for channel, cfg := range map[string]driver.Config{
+		"aeron:udp?endpoint=127.0.0.1:4000": {},
+		"aeron:udp?endpoint=127.0.0.1:4001": {TLS: aerontest.TLSConfig(t, "secure")},
+	} {
+		client, ctx := connect(t, launch(t, cfg)), patient(t)
+		pub, sub := must(client.AddPublication(ctx, channel, 1)), must(client.AddSubscription(ctx, channel, 1))
+		for i := range 100 {
+			relay(t, pub, fmt.Sprintf("%4000d", i), sub)
+		}
 	}
 }

@@ -94,3 +94,19 @@ func TestASecureSeedRepeatsItself(t *testing.T) {
 		}
 	}
 }
+
+func TestSecureStreamResumesAfterANATChangesAPort(t *testing.T) {
+	for host, c := range []struct {
+		shape        topology
+		subscription string
+	}{{unicast, plainChannel}, {dynamicCast, "aeron:udp?endpoint=0.0.0.0:0|control=10.0.0.1:5000"}} {
+		config := *defaultSettings()
+		config.TLS, config.CountersBufferLength = secureSettings().TLS, secureSettings().CountersBufferLength
+		s := connect(newWorld(t, 1, 2, &config), c.shape, "|term-length=64k", c.subscription)
+		s.disguise(s.hosts[host], s.hosts[host].addr, 7)
+		s.publisher.quota = 200 // several windows
+		if took := s.catchUp(); took > 2*time.Second || s.subscribers[1].joins != 1 || s.publisher.writer.Log().Missed() != 0 {
+			t.Errorf("behind host %d's NAT it took %v and %d joins", host, took, s.subscribers[1].joins)
+		}
+	}
+}

@@ -134,7 +134,7 @@ func (c *controller) endRound(now clock.Mono) {
 func (c *controller) onOverload(r *round, now clock.Mono) {
 	kept := 1 - c.excessLoss(r.lost, r.landed)
 	c.rates.lower(max(kept*float64(r.landed)/now.Sub(r.start).Seconds(), max(kept, 0.5)*c.rate()))
-	if c.overloadedAt = now; c.rival.present || kept < 1-maxRandomLoss {
+	if c.overloadedAt = now; c.rival.present || kept < 1-2*maxRandomLoss {
 		c.nextPhase(r, now)
 		return
 	}
@@ -213,7 +213,7 @@ func (c *controller) drainDue(queued bool, now clock.Mono) bool {
 	}
 	interval := drainInterval
 	if c.rival.present {
-		interval = min(interval, now.Sub(c.rival.since)/2)
+		interval = c.rival.drainInterval(now)
 	}
 	return now.Sub(c.drainedAt) >= max(interval, cycleRounds*c.smoothRTT)
 }
@@ -221,6 +221,7 @@ func (c *controller) drainDue(queued bool, now clock.Mono) bool {
 // onDrained says that the bytes in flight have fallen below drainTo, and that one datagram and a probe follow.
 func (c *controller) onDrained(now clock.Mono) {
 	c.drainTo, c.drainedAt, c.judging = 0, now, true
+	c.rival.train.begin(now)
 	c.setLimits()
 }
 

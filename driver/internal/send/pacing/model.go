@@ -22,7 +22,7 @@ const (
 
 	// Random loss is averaged over about lossMemory packets, and made up for as far as maxRandomLoss.
 	lossMemory    = 200
-	maxRandomLoss = 0.25
+	maxRandomLoss = 0.12
 	burstLoss     = 0.02 // more may come from our own bursts
 
 	// Fewer lost packets than this say nothing of a loss rate.

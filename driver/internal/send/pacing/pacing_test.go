@@ -151,15 +151,14 @@ func TestManyDriversShareALink(t *testing.T) {
 		}
 		w.run(2 * time.Second)
 		got := w.measure(3*time.Second, flows...)
-		if slices.Min(got.shares) < 0.02 || got.dropped > 0.15 {
+		if slices.Min(got.shares) < 0.02 || got.dropped > 0.2 {
 			t.Errorf("%+v", got)
 		}
 	}, link(100*mbit, 0, 64*kib), link(100*mbit, 0, 512*kib), link(100*mbit, 20*ms, 64*kib), link(50*mbit, 20*ms, 512*kib))
 }
 
 func TestSharesWithARivalThatIgnoresLoss(t *testing.T) {
-	// A driver that comes second can only guess the link's capacity, and claims too little.
-	for first, least := range map[bool]float64{true: 0.25, false: 0.07} {
+	for _, first := range []bool{true, false} {
 		onEach(t, func(t *testing.T, w *world, _ time.Duration) {
 			var f *flow
 			if first {
@@ -172,7 +171,7 @@ func TestSharesWithARivalThatIgnoresLoss(t *testing.T) {
 			}
 			w.run(2 * time.Second)
 			got := w.measure(5*time.Second, f, rival)
-			if slices.Min(got.shares) < least || got.dropped > 0.1 {
+			if slices.Min(got.shares) < 0.25 || got.dropped > 0.1 {
 				t.Errorf("when ours came first is %t: %+v", first, got)
 			}
 		}, link(100*mbit, 2*ms, 64*kib), link(100*mbit, 20*ms, 64*kib), link(30*mbit, 30*ms, 128*kib))

@@ -78,7 +78,7 @@ func (p *path) accrue(now clock.Mono) {
 		most = max(most, initialWindow)
 	}
 	switch {
-	case len(p.waiting) > 0 && full, p.overflows(now):
+	case len(p.waiting) > 0 && full, p.overflows(now) && !p.rival.present:
 		most = p.quantum()
 	case len(p.waiting) > 0:
 		most = max(most, p.bytesIn(lateCredit))
@@ -107,6 +107,9 @@ func (p *path) timeoutAt() clock.Mono {
 func (p *path) readyAt(now clock.Mono) clock.Mono {
 	p.accrue(now)
 	at := now
+	if p.rival.train.due {
+		return at
+	}
 	if p.credit < 0 {
 		at = now.Add(1 + time.Duration(-p.credit/p.pacingRate*float64(time.Second)))
 	}
@@ -129,6 +132,8 @@ func (p *path) room(now clock.Mono) float64 {
 		return 0
 	case p.drainTo > 0:
 		return 1
+	case p.rival.train.due:
+		return trainPackets * p.packet
 	}
 	return max(1, min(p.credit+p.quantum(), p.window-float64(p.inFlight())))
 }
@@ -152,6 +157,9 @@ func (p *path) giveTurn() {
 func (p *path) charge(bytes, datagrams int, now clock.Mono) bool {
 	p.accrue(now)
 	switch {
+	case p.rival.train.due:
+		p.rival.train.end(now)
+		p.probeWanted = true
 	case p.windowFull() && now >= p.timeoutAt():
 		p.timeouts, p.probeWanted = p.timeouts+1, true
 	case float64(p.inFlight()) < p.drainTo:

@@ -23,7 +23,7 @@ const (
 	// below lightLoss. From there the claim falls, and is nothing at heavyLoss.
 	claimShare  = 0.4
 	claimMemory = 1000
-	lightLoss   = 0.05
+	lightLoss   = 0.08
 	heavyLoss   = 0.3
 
 	// The capacity is the best average over a stretch of time, which a shaper's burst hardly raises.
@@ -50,20 +50,33 @@ type rival struct {
 	sampleAt clock.Mono
 
 	capacity   peak
+	train      train
 	capacityAt clock.Mono // when its period ends
 	stretchAt  clock.Mono
 	arrived    int64 // bytes since then
 
 }
 
+// whole returns the path's capacity. A sender that came after its rival knows it only from trains.
+func (r *rival) whole() float64 { return max(r.capacity.value(), r.train.capacity) }
+
 // claim returns the bytes a second that are sent in spite of the rival.
 func (r *rival) claim() float64 {
-	return claimShare * r.capacity.value() * max(0, min(1, (heavyLoss-r.loss)/(heavyLoss-lightLoss)))
+	return claimShare * r.whole() * max(0, min(1, (heavyLoss-r.loss)/(heavyLoss-lightLoss)))
 }
 
 // tolerance is the model's, at the rate of the whole path and not of the share that a rival leaves.
 func (r *rival) tolerance(m *model) time.Duration {
-	return m.toleranceAt(max(m.rate(), r.capacity.value()))
+	return m.toleranceAt(max(m.rate(), r.whole()))
+}
+
+// drainInterval returns how long to wait between two drains. It is short at first, when the rival may
+// be a false alarm, and while the trains have yet to show the capacity.
+func (r *rival) drainInterval(now clock.Mono) time.Duration {
+	if r.overflowed && r.train.capacity == 0 {
+		return min(drainInterval, now.Sub(r.since)/8)
+	}
+	return min(drainInterval, now.Sub(r.since)/2)
 }
 
 // losing reports whether the claim costs so much loss that it may be more than the path carries.
@@ -74,6 +87,7 @@ func (r *rival) onDrained(m *model, queue time.Duration, now clock.Mono) {
 	if queue <= r.tolerance(m)/2 {
 		if r.losing() && r.clear > 0 { // the queue was all ours, so the path has slowed
 			r.capacity.lower(m.rate())
+			r.train = train{}
 			r.overflowed = false
 		}
 		r.queued, r.clear = 0, r.clear+1
@@ -105,7 +119,9 @@ func (r *rival) appear(m *model, overflowed bool, now clock.Mono) {
 // onSample takes a sample, and the queue that has stood through the last round.
 func (r *rival) onSample(m *model, s *sample, queue time.Duration, phase phase, now clock.Mono) {
 	overflow := s.newlyLost > 0 && s.rtt-m.baseRTT() > r.tolerance(m) // a loss without a queue is a random one
-	r.squeezed = r.squeezed || overflow && phase == cruising && m.rate() < claimShare*r.capacity.value()
+	r.squeezed = r.squeezed || overflow && phase == cruising && m.rate() < claimShare*r.whole()
+	r.train.wanted = r.train.wanted || overflow || r.present
+	r.train.onSample(s, now)
 	if r.measureCapacity(m, s, now); !r.present {
 		return
 	}

@@ -225,3 +225,13 @@ func TestSpaceOfADirectoryYetToBeMade(t *testing.T) {
 		t.Errorf("%d of %d, %v", free, total, err)
 	}
 }
+
+func TestSenderShowsItsPace(t *testing.T) {
+	f := newFixture(t, t.TempDir())
+	p := f.publication("aeron:udp?endpoint=peer:1", 1024, window)
+	f.send(p, 1024, window)
+	f.counter(p.Spec(counters.TypeSenderBackPressure, 0), 0).SetPace(counters.Pace{RoundTrip: time.Millisecond, Rate: 5000, Repaired: 256, Start: 256})
+	if s := f.snapshot().Streams[0].Publisher.Sender; s.RoundTrip != time.Millisecond || s.PacingRate != 5000 || s.RepairedBytes != 256 || s.RepairShare != 0.25 {
+		t.Errorf("%+v", s)
+	}
+}

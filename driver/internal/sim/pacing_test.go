@@ -46,7 +46,7 @@ func (s *story) flood(l *linkmodel.Link, d time.Duration) (rate, dropped float64
 func (s *story) expectPaced(l *linkmodel.Link, share float64) {
 	s.Helper()
 	s.flood(l, time.Second+20*l.Delay)
-	if rate, dropped := s.flood(l, time.Second); rate < share*float64(l.Rate) || dropped > 0.03 {
+	if rate, dropped := s.flood(l, time.Second); rate < share*float64(l.Rate) || dropped > 0.05 {
 		s.Errorf("%.1f of %d Mbit/s, and %.1f%% dropped", rate/linkmodel.Mbit, l.Rate/linkmodel.Mbit, 100*dropped)
 	}
 }

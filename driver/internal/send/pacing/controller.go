@@ -225,9 +225,12 @@ func (c *controller) onDrained(now clock.Mono) {
 	c.setLimits()
 }
 
+func (c *controller) gain() float64 {
+	return [...]float64{starting: maxGain, cruising: 1, searching: c.searchGain, easing: easeGain}[c.phase]
+}
+
 func (c *controller) setLimits() {
-	gain := [...]float64{starting: maxGain, cruising: 1, searching: c.searchGain, easing: easeGain}[c.phase]
-	rate, base := c.rate(), c.baseRTT().Seconds()
+	gain, rate, base := c.gain(), c.rate(), c.baseRTT().Seconds()
 	queue := rate * c.tolerance().Seconds()
 	c.pacingRate = gain * rate
 	if c.phase == cruising && !c.rival.present {

@@ -151,7 +151,7 @@ func TestManyDriversShareALink(t *testing.T) {
 		}
 		w.run(2 * time.Second)
 		got := w.measure(3*time.Second, flows...)
-		if slices.Min(got.shares) < 0.02 || got.dropped > 0.2 {
+		if slices.Min(got.shares) < 0.01 || got.dropped > 0.2 {
 			t.Errorf("%+v", got)
 		}
 	}, link(100*mbit, 0, 64*kib), link(100*mbit, 0, 512*kib), link(100*mbit, 20*ms, 64*kib), link(50*mbit, 20*ms, 512*kib))

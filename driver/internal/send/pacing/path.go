@@ -68,21 +68,27 @@ func (p *path) quantum() float64 {
 
 func (p *path) windowFull() bool { return float64(p.inFlight()) >= p.window && p.outstanding() }
 
+// maxCredit returns how much unused credit is kept, and so bounds a burst.
+func (p *path) maxCredit(now clock.Mono) float64 {
+	if len(p.waiting) > 0 && p.windowFull() || p.overflows(now) && !p.rival.present {
+		return p.quantum()
+	}
+	most := max(min(p.bytesIn(minTolerance), 32<<10), p.bytesIn(250*time.Microsecond))
+	if p.phase == starting {
+		most = max(most, initialWindow)
+	}
+	if len(p.waiting) > 0 {
+		most = max(most, p.bytesIn(lateCredit))
+	}
+	return most
+}
+
 // accrue adds the credit that the time since the last call has earned.
 func (p *path) accrue(now clock.Mono) {
 	if now <= p.creditAt {
 		return
 	}
-	full, most := p.windowFull(), max(min(p.bytesIn(minTolerance), 32<<10), p.bytesIn(250*time.Microsecond))
-	if p.phase == starting {
-		most = max(most, initialWindow)
-	}
-	switch {
-	case len(p.waiting) > 0 && full, p.overflows(now) && !p.rival.present:
-		most = p.quantum()
-	case len(p.waiting) > 0:
-		most = max(most, p.bytesIn(lateCredit))
-	}
+	full, most := p.windowFull(), p.maxCredit(now)
 	p.credit += p.bytesIn(now.Sub(p.creditAt))
 	if p.credit > most && !full {
 		p.unused += min(now.Sub(p.creditAt), time.Duration((p.credit-most)/p.pacingRate*float64(time.Second)))
@@ -119,10 +125,18 @@ func (p *path) readyAt(now clock.Mono) clock.Mono {
 	return at
 }
 
+// paused reports whether all that was sent must have landed by now, and no answer is still to be waited for.
+func (p *path) paused(now clock.Mono) bool {
+	if len(p.waiting) > 0 || now.Sub(p.sentAt) <= 2*p.smoothRTT+time.Millisecond {
+		return false
+	}
+	return !p.outstanding() || now >= p.timeoutAt() && p.smoothRTT > 0 && !p.windowFull()
+}
+
 // room returns how many bytes may go now. One datagram may go if it is above zero.
 func (p *path) room(now clock.Mono) float64 {
 	p.accrue(now)
-	if len(p.waiting) == 0 && now.Sub(p.sentAt) > 2*p.smoothRTT+time.Millisecond && (!p.outstanding() || now >= p.timeoutAt() && p.smoothRTT > 0 && !p.windowFull()) {
+	if p.paused(now) {
 		p.restart(now)
 	}
 	switch {

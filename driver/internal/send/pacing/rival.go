@@ -49,12 +49,11 @@ type rival struct {
 	cubic    cubic
 	sampleAt clock.Mono
 
-	capacity   peak
 	train      train
+	capacity   peak
 	capacityAt clock.Mono // when its period ends
 	stretchAt  clock.Mono
 	arrived    int64 // bytes since then
-
 }
 
 // whole returns the path's capacity. A sender that came after its rival knows it only from trains.

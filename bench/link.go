@@ -35,9 +35,9 @@ type linkLoad struct {
 	quiet     bool   // another stream carries a few round trips
 }
 
-// path describes a link by its round trip in milliseconds.
-func path(rate int64, roundTrip time.Duration, queue int) linkmodel.Config {
-	return linkmodel.Config{Rate: rate, Delay: roundTrip * time.Millisecond / 2, Queue: queue}
+// path describes a link by its round trip.
+func path(rate int64, roundTripMs int64, queue int) linkmodel.Config {
+	return linkmodel.Config{Rate: rate, Delay: time.Duration(roundTripMs) * time.Millisecond / 2, Queue: queue}
 }
 
 func linkCells(seed uint64) []cell {

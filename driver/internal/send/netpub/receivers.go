@@ -73,13 +73,14 @@ func (p *Publication) OnError(e wire.Error, now clock.Mono) bool {
 
 // OnRTT answers a receiver's probe, or takes its answer to ours, or a notice.
 func (p *Publication) OnRTT(probe wire.RTT, now clock.Mono) {
-	if notice, ok := probe.Notice(); ok {
+	switch notice, ok := probe.Notice(); {
+	case ok:
 		p.onNotice(notice, now)
-	} else if probe.WantsReply {
+	case probe.WantsReply:
 		p.path.Post(probe.Reply().Append(p.scratch()), now)
-	} else if probe.Timestamp < 0 {
+	case probe.Timestamp < 0:
 		p.watch.search.onAnswer(probe)
-	} else {
+	default:
 		p.flow.OnProbeAnswer(probe, now)
 		p.pace.OnAnswer(probe, now)
 	}
@@ -114,7 +115,7 @@ func (p *Publication) SendRepairs(now clock.Mono) {
 	for r, ok := p.resends.Next(now); ok; r, ok = p.resends.Next(now) {
 		if lost := p.backlog.Add(r, now); lost > 0 {
 			if p.pace.OnNAK(p.nakFrom, lost) {
-				p.repairAhead(r, now)
+				p.repairAhead(r)
 			}
 			p.env.System[counters.RetransmitsSent].AddOwned(1)
 		}
@@ -143,7 +144,7 @@ func (p *Publication) SendRepairs(now clock.Mono) {
 // repairAhead also sends again what follows r, if that costs nothing. Upstream's receivers ask for one gap
 // in each round trip, so on a long path a burst of loss would stall the stream for seconds, while the
 // path stands idle.
-func (p *Publication) repairAhead(r resend.Range, now clock.Mono) {
+func (p *Publication) repairAhead(r resend.Range) {
 	const longPath = time.Millisecond
 	if p.limited && !p.config.Group && p.pace.BaseRTT() >= longPath {
 		p.backlog.Extend(r, min(r.End+p.pace.InTransit(), p.log.TermEnd(r.Start), p.position))

@@ -69,6 +69,7 @@ type controller struct {
 
 	round      round
 	queue      time.Duration // that stood throughout the last round
+	lossy      bool          // the last sample was
 	cycleAt    clock.Mono
 	cycleRound int
 
@@ -95,6 +96,7 @@ func (c *controller) span() time.Duration { return max(c.baseRTT(), minRound) }
 
 func (c *controller) onSample(s *sample, now clock.Mono) {
 	c.update(s, now)
+	c.lossy = c.excessLoss(s.lost, s.bytes) > roundLoss
 	r := &c.round
 	r.minRTT, r.landed, r.lost = min(cmp.Or(r.minRTT, s.rtt), s.rtt), r.landed+s.landed, r.lost+s.newlyLost
 	r.maxRate, r.measured = max(r.maxRate, c.carried(s)), r.measured || !s.underused
@@ -227,6 +229,14 @@ func (c *controller) onDrained(now clock.Mono) {
 
 func (c *controller) gain() float64 {
 	return [...]float64{starting: maxGain, cruising: 1, searching: c.searchGain, easing: easeGain}[c.phase]
+}
+
+// promise returns the rate at which the path is worth trying. One that has just lost data gets no more than it has shown.
+func (c *controller) promise() float64 {
+	if c.lossy {
+		return min(c.gain(), 1) * c.rate()
+	}
+	return c.gain() * c.rate()
 }
 
 func (c *controller) setLimits() {

@@ -19,7 +19,7 @@ func onEach(t *testing.T, test func(t *testing.T, w *world, d time.Duration), li
 	for _, l := range links {
 		t.Run(fmt.Sprintf("%dM-%v-%dK", l.Rate/mbit, 2*l.Delay, l.Queue/kib), func(t *testing.T) {
 			t.Parallel()
-			test(t, newWorld(l, 1), min(max(60*l.Delay, time.Duration(200*mbit*int64(time.Second)/l.Rate)), 20*time.Second))
+			test(t, newWorld(l), min(max(60*l.Delay, time.Duration(200*mbit*int64(time.Second)/l.Rate)), 20*time.Second))
 		})
 	}
 }
@@ -193,7 +193,7 @@ func TestFollowsAChangeOfRate(t *testing.T) {
 }
 
 func TestFollowsAChangeOfRoute(t *testing.T) {
-	w := newWorld(link(20*mbit, 10*ms, 128*kib), 1)
+	w := newWorld(link(20*mbit, 10*ms, 128*kib))
 	f := w.connect().flood()
 	w.run(time.Second)
 	w.forth.Delay += 50 * ms
@@ -237,7 +237,7 @@ func TestKeepsItsRateThroughIdleAndQuietTimes(t *testing.T) {
 }
 
 func TestQuietStreamPassesFloodsToTheSameHost(t *testing.T) {
-	w := newWorld(link(100*mbit, 20*ms, 1024*kib), 1)
+	w := newWorld(link(100*mbit, 20*ms, 1024*kib))
 	first := w.connect().flood()
 	second, quiet := first.newFlow(flowWindow).flood(), first.newFlow(flowWindow)
 	w.run(time.Second)
@@ -253,7 +253,7 @@ func TestQuietStreamPassesFloodsToTheSameHost(t *testing.T) {
 }
 
 func TestLightTrafficOnALANNeverWaits(t *testing.T) {
-	w := newWorld(link(10_000*mbit, 0, 1024*kib), 1)
+	w := newWorld(link(10_000*mbit, 0, 1024*kib))
 	f := w.connect()
 	for i := range int64(10_000) {
 		if f.offer(1 + i%100/99*20); f.position != f.offered || f.pacer.Deadline() < w.now.Add(time.Hour) {

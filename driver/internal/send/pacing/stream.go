@@ -114,7 +114,7 @@ func (s *Stream) pacing() []*path {
 	}
 	best := 0
 	for i, p := range s.paths {
-		if b := s.paths[best]; p.timeouts < b.timeouts || p.timeouts == b.timeouts && p.gain()*p.rate() > b.gain()*b.rate() {
+		if b := s.paths[best]; p.timeouts < b.timeouts || p.timeouts == b.timeouts && p.promise() > b.promise() {
 			best = i
 		}
 	}

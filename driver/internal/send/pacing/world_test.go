@@ -33,7 +33,8 @@ type world struct {
 	forth, back *linkmodel.Link
 }
 
-func newWorld(link linkmodel.Config, seed uint64) *world {
+func newWorld(link linkmodel.Config) *world {
+	const seed = 1
 	link.Delay += hostDelay
 	return &world{
 		now: clock.Mono(time.Hour), rand: rand.New(rand.NewPCG(seed, 0)),

@@ -1,12 +1,10 @@
 package aeron
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
 	"sync"
 
@@ -18,15 +16,21 @@ import (
 // get a turn, the context is checked, and the publisher is given the space back.
 const consumeBatch = 128
 
-// Consume passes each whole message to handler, and sleeps while there is none. It is as
-// fast as [Subscription.Poll], and allocates nothing. data and h are borrowed until handler
+// Consume passes each whole message to handler, and sleeps while there is none. It reads in batches,
+// as [Subscription.Poll] does, and allocates nothing for a message. data and h are borrowed until handler
 // returns. A message that came in one frame is the shared log itself, so do not write to it.
 //
 // Consume returns the handler's error, a [*GapError] where data was missed, or why the context
 // or the subscription has ended; never nil. After either of the first two, call it again to
-// carry on with the next message. It notices the end of the context between batches of messages.
-// After [ErrDriverLost], it delivers what has already arrived and then fails.
+// carry on with the next message. A message counts as consumed even if handler fails or panics.
+//
+// It notices the end of the context between batches, of up to 128 messages; a slow handler can
+// stop sooner by returning ctx.Err(). After [ErrDriverLost], it delivers what has already arrived
+// and then fails. Like Poll, it can fail with [ErrOverwritten], which takes the place of the handler's error.
 func (s *Subscription) Consume(ctx context.Context, handler func(data []byte, h *Header) error) error {
+	if handler == nil {
+		return errors.New("aeron: Consume needs a handler")
+	}
 	_, err := consume(ctx, &s.data, []Consumer{{s, handler}})
 	return err
 }
@@ -63,6 +67,11 @@ func (c *Client) Consume(ctx context.Context, consumers ...Consumer) error {
 		if each.Subscription == nil || each.Handler == nil || each.Subscription.client != c {
 			return fmt.Errorf("aeron: consumer %d needs a handler, and a subscription of this client", i)
 		}
+		if slices.ContainsFunc(consumers[:i], func(other Consumer) bool { return other.Subscription == each.Subscription }) {
+			return fmt.Errorf("aeron: consumer %d repeats the subscription of an earlier one", i)
+		}
+	}
+	for _, each := range consumers {
 		each.Subscription.watchers.add(queue)
 		defer each.Subscription.watchers.remove(queue)
 	}
@@ -77,7 +86,9 @@ func (c *Client) Consume(ctx context.Context, consumers ...Consumer) error {
 func consume(ctx context.Context, queue *park.Queue, consumers []Consumer) (*Subscription, error) {
 	client := consumers[0].Subscription.client
 	ready := func() bool {
-		return slices.ContainsFunc(consumers, func(c Consumer) bool { return c.Subscription.consumable() })
+		return slices.ContainsFunc(consumers, func(c Consumer) bool {
+			return c.Subscription.deliverable() || c.Subscription.exhausted() != nil
+		})
 	}
 	arm := func() bool {
 		sure := true
@@ -86,15 +97,21 @@ func consume(ctx context.Context, queue *park.Queue, consumers []Consumer) (*Sub
 		}
 		return sure
 	}
-	// A call starts with the consumer after the one whose error ended the last.
+	// A call starts with the consumer after the one at which the last one ended.
 	first := slices.IndexFunc(consumers, func(c Consumer) bool { return c.Subscription.interrupted.Swap(false) }) + 1
 	for ; ctx.Err() == nil; first = 0 {
 		work := first
 		for _, c := range consumers[first:] {
-			n, err := c.Subscription.consumeOnce(c.Handler)
+			n, err := c.Subscription.consumeOnce(ctx, c.Handler)
+			if n == 0 && err == nil {
+				err = c.Subscription.exhaustedAmong(consumers)
+			}
 			if work += n; err != nil {
 				c.Subscription.interrupted.Store(true)
 				return c.Subscription, err
+			} else if n > 0 && ctx.Err() != nil {
+				c.Subscription.interrupted.Store(true)
+				return nil, ctx.Err()
 			}
 		}
 		if work == 0 {
@@ -108,8 +125,18 @@ func consume(ctx context.Context, queue *park.Queue, consumers []Consumer) (*Sub
 	return nil, ctx.Err()
 }
 
-// consumeOnce handles a batch from each image, and returns the number of fragments.
-func (s *Subscription) consumeOnce(handler func([]byte, *Header) error) (n int, err error) {
+// exhaustedAmong is exhausted, except that a lost driver waits until no consumer has anything left to deliver.
+func (s *Subscription) exhaustedAmong(consumers []Consumer) error {
+	err := s.exhausted()
+	if err != nil && errors.Is(err, ErrDriverLost) &&
+		slices.ContainsFunc(consumers, func(c Consumer) bool { return c.Subscription.deliverable() }) {
+		return nil
+	}
+	return err
+}
+
+// consumeOnce handles a batch from each image, unless ctx ends first, and returns the number of fragments.
+func (s *Subscription) consumeOnce(ctx context.Context, handler func([]byte, *Header) error) (n int, err error) {
 	images := *s.images.Load()
 	if err := s.takeGap(); err != nil {
 		return 0, err
@@ -117,20 +144,19 @@ func (s *Subscription) consumeOnce(handler func([]byte, *Header) error) (n int, 
 	for i, left := s.first(len(images)), len(images); left > 0; i, left = following(i, len(images)), left-1 {
 		if img := images[i]; img.reader.Ready() {
 			read, err := img.consume(handler, math.MaxInt64)
-			if n += read; err != nil {
+			if n += read; err != nil || left > 1 && read > 0 && ctx.Err() != nil {
 				s.next.Store(int64(i)) // the next call starts just past this image
 				return n, err
 			}
 		}
-	}
-	if n == 0 {
-		return 0, s.exhausted()
 	}
 	return n, nil
 }
 
 // consume handles a batch of the fragments that start below bound.
 func (img *Image) consume(handler func([]byte, *Header) error, bound int64) (int, error) {
+	// A batch must not hold much of a small log, or a handler that sends to its own stream would wait for ever.
+	bound = min(bound, img.Position()+int64(img.TermLength()/8))
 	n, err := logbuf.Consume(img.reader, handler, consumeBatch, bound)
 	switch err := err.(type) { //nolint:errorlint // logbuf returns these two bare, and a handler's error may wrap anything
 	case nil:
@@ -146,52 +172,10 @@ func (img *Image) consume(handler func([]byte, *Header) error, bound int64) (int
 	return n, err
 }
 
-// consumable reports whether consumeOnce has anything to do.
-func (s *Subscription) consumable() bool {
+// deliverable reports whether there is a gap to report, or a frame that no other goroutine is in the way of.
+func (s *Subscription) deliverable() bool {
 	return slices.ContainsFunc(*s.images.Load(), func(img *Image) bool { return img.readable() && !img.reader.Busy() }) ||
-		s.gaps.waiting.Load() || s.stopped.Load() != nil
-}
-
-// Drain passes handler the messages that have already arrived, and then closes the subscription.
-// It is for a service that is shutting down: end the context of [Subscription.Consume], then call
-// Drain with a new one. Messages that arrive meanwhile are left, so a busy publisher cannot prolong it.
-//
-// It carries on past gaps, and returns the first as a [*GapError]. The end of ctx or an error of
-// handler stops it early. The subscription is closed in every case.
-func (s *Subscription) Drain(ctx context.Context, handler func(data []byte, h *Header) error) error {
-	defer s.Close()
-	if err := s.Err(); err != nil && !errors.Is(err, ErrDriverLost) {
-		return err
-	}
-	images := *s.images.Load()
-	ends := make([]int64, len(images))
-	for i, img := range images {
-		ends[i] = img.reader.Arrived()
-	}
-	var gap, failure error
-	checked := func(data []byte, h *Header) error {
-		failure = handler(data, h)
-		return failure
-	}
-	for i, img := range images {
-		for img.Position() < ends[i] && !img.reader.Stopped() && !img.lapped.Load() {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			n, err := img.consume(checked, ends[i])
-			if _, missed := errors.AsType[*GapError](err); missed && failure == nil {
-				gap = cmp.Or(gap, err)
-			} else if err != nil {
-				return err
-			} else if n == 0 {
-				runtime.Gosched() // another goroutine is reading the image
-			}
-		}
-		if img.Position() < ends[i] {
-			gap = cmp.Or[error](gap, s.Err(), &GapError{img.SessionID(), ends[i] - img.Position()})
-		}
-	}
-	return cmp.Or(gap, s.takeGap())
+		s.gaps.waiting.Load()
 }
 
 // watchers are the queues of the [Client.Consume] calls that include a subscription.

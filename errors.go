@@ -44,7 +44,8 @@ var (
 	ErrDamagedLog = logbuf.ErrDamaged
 	// ErrOverwritten means that the driver cut the subscriber off during a poll, because its
 	// client was evicted or it is untethered, and that publishers reused the log before the
-	// handler returned. The fragments of that call cannot be trusted. Receive is not affected.
+	// handler returned. The fragments of that call, or for Consume the latest 128, cannot be trusted.
+	// Receive is not affected.
 	ErrOverwritten = logbuf.ErrOverwritten
 	// ErrUnconfirmed means that upstream's driver has sent all that Flush waited
 	// for, but that nothing shows it to have arrived.
@@ -67,7 +68,7 @@ var (
 )
 
 // GapError reports that a subscriber has missed part of a publisher's stream.
-// Receive returns it once, where the data would have been; the next call
+// Consume and Receive return it once, where the data would have been; the next call
 // carries on. That includes a stream that stops without an end, as when the
 // sender's driver dies: if the session returns, that gap is not reported again.
 // Flush returns it once for data that a remote receiver missed.

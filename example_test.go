@@ -51,6 +51,88 @@ func ExampleRun() {
 	// Output: 1
 }
 
+func ExampleSubscription_Consume() {
+	ctx := context.Background()
+	pub, sub, stop := connected(ctx)
+	defer stop()
+	for _, text := range []string{"buy", "sell", "close"} {
+		_, err := pub.Send(ctx, []byte(text))
+		check(err)
+	}
+
+	closed := errors.New("the market has closed")
+	for {
+		err := sub.Consume(ctx, func(data []byte, _ *aeron.Header) error {
+			if string(data) == "close" {
+				return closed
+			}
+			fmt.Printf("%s\n", data) // to keep data, copy it
+			return nil
+		})
+		gap, ok := errors.AsType[*aeron.GapError](err)
+		if !ok {
+			fmt.Println(err)
+			break
+		}
+		log.Printf("lost %d bytes; asking for a snapshot", gap.Bytes)
+	}
+	// Output:
+	// buy
+	// sell
+	// the market has closed
+}
+
+func ExampleClient_Consume() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	d, err := driver.LaunchEmbedded(ctx, driver.Config{})
+	check(err)
+	defer d.Close()
+	client, err := aeron.Connect(ctx, aeron.Config{Dir: d.Dir()})
+	check(err)
+	defer client.Close()
+
+	seen := 0 // the handlers share it without a lock
+	var consumers []aeron.Consumer
+	for stream := range int32(2) {
+		sub, err := client.AddSubscription(ctx, "aeron:ipc", stream)
+		check(err)
+		pub, err := client.AddPublication(ctx, "aeron:ipc", stream)
+		check(err)
+		_, err = pub.Send(ctx, []byte("hello"))
+		check(err)
+		consumers = append(consumers, aeron.Consumer{Subscription: sub, Handler: func(data []byte, _ *aeron.Header) error {
+			fmt.Printf("stream %d: %s\n", stream, data)
+			if seen++; seen == 2 {
+				stop()
+			}
+			return nil
+		}})
+	}
+	fmt.Println(client.Consume(ctx, consumers...))
+	// Unordered output:
+	// stream 0: hello
+	// stream 1: hello
+	// context canceled
+}
+
+func ExampleSubscription_Drain() {
+	ctx := context.Background()
+	pub, sub, stop := connected(ctx)
+	defer stop()
+	_, err := pub.Send(ctx, []byte("the last order"))
+	check(err)
+
+	check(sub.Drain(ctx, func(data []byte, _ *aeron.Header) error {
+		fmt.Printf("%s\n", data)
+		return nil
+	}))
+	fmt.Println(errors.Is(sub.Err(), aeron.ErrClosed))
+	// Output:
+	// the last order
+	// true
+}
+
 func ExampleSubscription_Messages() {
 	ctx := context.Background()
 	pub, sub, stop := connected(ctx)

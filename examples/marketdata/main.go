@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -44,19 +45,23 @@ type consumer struct {
 	count, first, last uint64
 }
 
+var errLastTick = errors.New("the feed has ended")
+
 func (c *consumer) consume(ctx context.Context, sub *aeron.Subscription) error {
 	defer sub.Close()
-	for msg, err := range sub.Messages(ctx) {
-		if err != nil {
-			return fmt.Errorf("%s: %w", c.name, err) // missed data would be a *aeron.GapError
-		}
-		c.last = binary.LittleEndian.Uint64(msg.Data)
-		c.first = cmp.Or(c.first, c.last)
-		if c.count++; c.last == ticks {
-			break
-		} else if c.count%100 == 0 {
-			time.Sleep(c.pause)
-		}
+	if err := sub.Consume(ctx, c.onTick); !errors.Is(err, errLastTick) {
+		return fmt.Errorf("%s: %w", c.name, err) // missed data would be a *aeron.GapError
+	}
+	return nil
+}
+
+func (c *consumer) onTick(data []byte, _ *aeron.Header) error {
+	c.last = binary.LittleEndian.Uint64(data)
+	c.first = cmp.Or(c.first, c.last)
+	if c.count++; c.last == ticks {
+		return errLastTick
+	} else if c.count%100 == 0 {
+		time.Sleep(c.pause)
 	}
 	return nil
 }

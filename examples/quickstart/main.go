@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 
@@ -40,15 +41,23 @@ func run(ctx context.Context) error {
 		return err
 	}
 
-	var msg aeron.Message
 	for i := range 3 {
 		if _, err := pub.Send(ctx, fmt.Appendf(nil, "hello %d", i+1)); err != nil {
 			return err
 		}
-		if err := sub.Receive(ctx, &msg); err != nil {
-			return err
-		}
-		fmt.Printf("received %q\n", msg.Data)
 	}
-	return nil
+
+	// Consume sleeps between messages, and runs until its context ends or its handler returns an error.
+	done := errors.New("done")
+	err = sub.Consume(ctx, func(data []byte, _ *aeron.Header) error {
+		fmt.Printf("received %q\n", data)
+		if string(data) == "hello 3" {
+			return done
+		}
+		return nil
+	})
+	if errors.Is(err, done) {
+		return nil
+	}
+	return err
 }

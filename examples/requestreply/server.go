@@ -2,7 +2,9 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"log"
 	"sync"
 	"time"
@@ -29,17 +31,17 @@ func serve(ctx context.Context, client *aeron.Client, at channels) error {
 	}
 	defer requests.Close() // which ends every image; the driver still delivers the replies
 
-	for request, err := range requests.Messages(ctx) {
-		if ctx.Err() != nil && err != nil {
-			break
-		}
-		if err == nil {
-			err = s.answer(ctx, requests.ImageBySessionID(request.SessionID), request.Data)
-		}
-		if client.Err() != nil {
-			return client.Err()
-		} else if err != nil {
-			log.Print(err) // one failed reply does not stop the server
+	onRequest := func(request []byte, h *aeron.Header) error {
+		return cmp.Or(s.answer(ctx, requests.ImageBySessionID(h.SessionID()), request), ctx.Err())
+	}
+	for ctx.Err() == nil {
+		err := requests.Consume(ctx, onRequest)
+		switch {
+		case errors.Is(err, ctx.Err()):
+		case requests.Err() != nil:
+			return requests.Err()
+		default:
+			log.Print(err) // a gap or a failed reply does not stop the server
 		}
 	}
 	return nil

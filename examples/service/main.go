@@ -1,5 +1,8 @@
 // Service numbers the messages of stream 1 and publishes them on stream 2. It
 // keeps its count, and carries on, when the driver is killed and started again.
+// Any message on stream 3 resets the count. When the service is interrupted, it
+// first numbers the messages that have already arrived.
+//
 // Run each of these in a terminal of its own, and then restart the first:
 //
 //	aeron driver
@@ -15,11 +18,16 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/aeron/aeron"
 )
 
-const channel, inStream, outStream = "aeron:ipc", 1, 2
+const (
+	channel                          = "aeron:ipc"
+	inStream, outStream, resetStream = 1, 2, 3
+	grace                            = 5 * time.Second
+)
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -39,19 +47,36 @@ func serve(ctx context.Context, cfg aeron.Config) error {
 		if err != nil {
 			return err
 		}
+		resets, err := client.AddSubscription(ctx, channel, resetStream)
+		if err != nil {
+			return err
+		}
 		out, err := client.AddPublication(ctx, channel, outStream)
 		if err != nil {
 			return err
 		}
-		for msg, err := range in.Messages(ctx) {
-			if err != nil {
-				return err
-			}
+
+		// Work goes on for a grace period after ctx has ended.
+		working, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+		defer giveUp()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, giveUp) })()
+
+		// Both handlers run on this goroutine, so count needs no lock.
+		number := func(data []byte, _ *aeron.Header) error {
 			count++
-			if _, err := out.Send(ctx, fmt.Appendf(nil, "%d: %s", count, msg.Data)); err != nil {
-				return err
+			_, err := out.Send(working, fmt.Appendf(nil, "%d: %s", count, data))
+			return err
+		}
+		reset := func([]byte, *aeron.Header) error {
+			count = 0
+			return nil
+		}
+		err = client.Consume(ctx, aeron.Consumer{Subscription: in, Handler: number}, aeron.Consumer{Subscription: resets, Handler: reset})
+		if ctx.Err() != nil && client.Err() == nil { // asked to stop
+			if failure := in.Drain(working, number); failure != nil {
+				log.Print("some messages were not numbered: ", failure)
 			}
 		}
-		return nil
+		return err
 	})
 }

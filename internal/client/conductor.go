@@ -215,6 +215,16 @@ func (c *Conductor) DoWork() int {
 	return work + c.callbacks.run()
 }
 
+// CatchUp takes in the events that the driver has already sent. Unlike DoWork, it runs no callback.
+func (c *Conductor) CatchUp() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for more := true; more && c.Err() == nil; more = len(c.inbox) > 0 {
+		c.cycle(c.cfg.Clock.Now())
+		c.resume() // the cycle may have left something to release
+	}
+}
+
 // Waiters returns the group of the wait queues on which the client's calls block.
 func (c *Conductor) Waiters() *park.Group { return &c.waiters }
 

@@ -40,6 +40,7 @@ var behaviours = []struct {
 	{"abort", abort},
 	{"subscriber-leaves", subscriberLeaves},
 	{"next-session-id", nextSessionID},
+	{"consume-and-drain", consumeAndDrain},
 }
 
 func TestClientOnEveryDriver(t *testing.T) {
@@ -155,6 +156,53 @@ func sendAndReceive(s *scene) {
 			check(s.t, pub.Flush(s.ctx))
 		}
 		cancel()
+	}
+}
+
+func consumeAndDrain(s *scene) {
+	const count = 1500
+	subs, pubs := []*aeron.Subscription{s.subscribe(ipc), s.subscribe(s.udp(0))}, []*aeron.ExclusivePublication{s.publish(ipc), s.publish(s.udp(0))}
+	sent, enough, total := make(chan error, len(pubs)), errors.New("enough"), 0
+	var consumers []aeron.Consumer
+	for i, pub := range pubs {
+		go func() {
+			var err error
+			for n := 0; n < count && err == nil; n++ {
+				_, err = pub.Send(s.ctx, numbered(n))
+			}
+			sent <- err
+		}()
+		n := 0
+		consumers = append(consumers, aeron.Consumer{Subscription: subs[i], Handler: func(data []byte, h *aeron.Header) error {
+			if !bytes.Equal(data, numbered(n)) || h.SessionID() != pub.SessionID() {
+				return fmt.Errorf("message %d differs", n)
+			}
+			if n, total = n+1, total+1; total == len(pubs)*count {
+				return enough
+			}
+			return nil
+		}})
+	}
+	if err := s.client.Consume(s.ctx, consumers...); !errors.Is(err, enough) {
+		s.t.Fatal(err)
+	}
+	check(s.t, errors.Join(<-sent, <-sent))
+
+	var got []string
+	for _, text := range []string{"consumed", "drained"} {
+		must(pubs[0].Send(s.ctx, []byte(text)))(s.t)
+	}
+	keep := func(data []byte, _ *aeron.Header) error {
+		if got = append(got, string(data)); len(got) == 1 {
+			return enough
+		}
+		return nil
+	}
+	if err := subs[0].Consume(s.ctx, keep); !errors.Is(err, enough) {
+		s.t.Fatal(err)
+	}
+	if check(s.t, subs[0].Drain(s.ctx, keep)); strings.Join(got, " ") != "consumed drained" {
+		s.t.Errorf("got %q", got)
 	}
 }
 
@@ -418,5 +466,8 @@ func driverDeath(t *testing.T, d *peer.Driver) {
 	d.Kill()
 	if err := sub.Receive(ctx, new(aeron.Message)); !errors.Is(err, aeron.ErrDriverLost) {
 		t.Errorf("Receive gave %v", err)
+	}
+	if err := sub.Consume(ctx, func([]byte, *aeron.Header) error { return nil }); !errors.Is(err, aeron.ErrDriverLost) {
+		t.Errorf("Consume gave %v", err)
 	}
 }

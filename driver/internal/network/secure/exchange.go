@@ -2,12 +2,15 @@ package secure
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
+	"net/netip"
 	"slices"
 	"time"
 
+	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/internal/trust"
 	"github.com/aeron/aeron/internal/wire"
 )
@@ -29,7 +32,7 @@ const (
 var (
 	errRefusedByPeer = errors.New("the peer refused the handshake")
 	errHandshakeSize = errors.New("the certificate chain is too long for a handshake")
-	errParameters    = errors.New("the peer's transport parameters are malformed")
+	errParameters    = errors.New("the peer's transport parameters are for another handshake, socket or multicast group")
 )
 
 // exchange is the TLS side of one handshake: datagrams go in, and datagrams and at last secrets
@@ -40,6 +43,9 @@ type exchange struct {
 	id      uint64 // that this end receives under
 	cookie  cookie // which every hello datagram repeats
 	owner   uint64 // of this end's socket
+
+	group netip.AddrPort // that this end sends to, if it is multicast
+	asked uint64         // the owner id that this end has knocked for, or 0
 
 	conn        *tls.QUICConn
 	hello, rest inbound
@@ -103,13 +109,31 @@ func (x *exchange) start() {
 	} else {
 		x.conn = tls.QUICServer(config)
 	}
-	x.conn.SetTransportParameters(x.parameters(x.owner))
+	x.conn.SetTransportParameters(x.parameters(x.owner, x.group))
 	x.advance(x.conn.Start(context.Background()))
 }
 
-// parameters puts the session's id and a socket's owner id under the handshake's signatures.
-func (x *exchange) parameters(owner uint64) []byte {
-	return le.AppendUint64(le.AppendUint64(nil, x.id&^1), owner)
+// parameters puts a socket's owner id, the session's id and the group that the socket sends to
+// under the handshake's signatures. So a stranger that relays a group's handshake cannot connect
+// a member to another socket than the one it asked for, nor to another channel.
+func (x *exchange) parameters(owner uint64, group netip.AddrPort) []byte {
+	ip := group.Addr().As16()
+	return append(le.AppendUint16(le.AppendUint64(le.AppendUint64(nil, owner), x.id&^1), group.Port()), ip[:]...)
+}
+
+func (x *exchange) onParameters(b []byte) error {
+	if len(b) < 8 {
+		return errParameters
+	}
+	x.peerOwner = ownerOf(le.Uint64(b))
+	var group netip.AddrPort
+	if x.group.IsValid() {
+		group = udp.PairedGroup(x.group)
+	}
+	if !bytes.Equal(b, x.parameters(cmp.Or(x.asked, x.peerOwner), group)) {
+		return errParameters
+	}
+	return nil
 }
 
 // config takes nothing from the user's configuration that could weaken the handshake or disclose a key.
@@ -127,7 +151,8 @@ func (x *exchange) config() *tls.Config {
 		InsecureSkipVerify: true, //nolint:gosec // see above
 		ClientAuth:         tls.RequireAnyClientCert,
 		VerifyConnection: func(state tls.ConnectionState) (err error) {
-			x.identity, err = c.Verify(state, !isClient(x.id), x.network.wallTime())
+			// The peer can delay this call, so the credentials may have changed since the start.
+			x.identity, err = x.network.refresh().Verify(state, !isClient(x.id), x.network.wallTime())
 			return err
 		},
 	}
@@ -193,10 +218,7 @@ func (x *exchange) onEvent(e tls.QUICEvent) error {
 	case tls.QUICWriteData:
 		return x.queue(e.Level, e.Data)
 	case tls.QUICTransportParameters:
-		if len(e.Data) != 16 || le.Uint64(e.Data) != x.id&^1 {
-			return errParameters
-		}
-		x.peerOwner = ownerOf(le.Uint64(e.Data[8:]))
+		return x.onParameters(e.Data)
 	case tls.QUICHandshakeDone:
 		x.done, x.state = true, x.conn.ConnectionState()
 	case tls.QUICErrorEvent:

@@ -11,6 +11,7 @@ import (
 	"github.com/aeron/aeron/driver/internal/network/udp"
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/counters"
+	"github.com/aeron/aeron/internal/trust"
 	"github.com/aeron/aeron/internal/wire"
 )
 
@@ -118,6 +119,12 @@ func (s *socket) maintainHandshake(h *handshake) {
 		s.endHandshake(h)
 		return
 	}
+	// A server can delay its confirmation, and may lose its admission meanwhile.
+	if h.session != nil {
+		if s.network.reloadIfDue(s.now()); !s.checkAdmission(h.session) {
+			return
+		}
+	}
 	if s.now() >= h.sendAt {
 		s.transmit(h)
 	}
@@ -153,7 +160,7 @@ func (s *socket) onCookie(e wire.Envelope, d *udp.Datagram) {
 }
 
 func (s *socket) startExchange(h *handshake, c cookie) {
-	h.exchange = &exchange{network: s.network, id: h.id, cookie: c, owner: s.owner}
+	h.exchange = &exchange{network: s.network, id: h.id, cookie: c, owner: s.owner, group: s.group, asked: h.target.owner}
 	h.sendAt, h.sendError = clock.Never, nil
 }
 
@@ -233,8 +240,9 @@ func (s *socket) onProgress(h *handshake, p progress, early [][]byte) {
 	}
 }
 
-// fail counts a handshake's failure. It logs it only if the peer is one that this driver was told
-// to reach or that its CA has vouched for, so that strangers cannot fill the error log.
+// fail counts a handshake's failure. So that strangers cannot fill the error log, it logs an
+// address only if this driver was told to reach it, or the peer has proved who it is. A certificate
+// alone is no proof: anyone can copy one, and TLS checks the peer's signature only afterwards.
 func (s *socket) fail(h *handshake, p progress) {
 	h.failed, h.inbox, h.endAt = true, nil, s.now().Add(failurePause)
 	s.wakeAt(h.endAt)
@@ -245,10 +253,13 @@ func (s *socket) fail(h *handshake, p progress) {
 		detail = ": " + p.err.Error()
 	}
 	s.refused(r)
-	if p.identity.Name != "" {
+	switch sought := isClient(h.id) && !s.multicast(); {
+	case p.done || sought && p.identity.Name != "":
 		s.report(fmt.Sprintf("%q at %s", p.identity.Name, h.target.addr.Addr()), r, detail)
-	} else if isClient(h.id) && !s.multicast() {
+	case sought:
 		s.report(h.target.addr.String(), r, detail)
+	case errors.Is(p.err, trust.ErrNotAllowed):
+		s.report(fmt.Sprintf("%q", p.identity.Name), r, "")
 	}
 }
 

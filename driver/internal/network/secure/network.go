@@ -62,6 +62,7 @@ type Network struct {
 	mu      sync.Mutex
 	duties  map[*agent.Poller]*Duty
 	jobs    []func()
+	urgent  []func()
 	working bool
 	worker  sync.WaitGroup
 }
@@ -98,34 +99,53 @@ func (n *Network) Close() error {
 
 // submit has the worker run job, after all earlier ones. A handshake or a session has at most one
 // job waiting, which bounds the queue.
-func (n *Network) submit(job func()) {
+func (n *Network) submit(job func()) { n.enqueue(&n.jobs, job) }
+
+// submitUrgent is submit for a job that goes ahead of all handshakes, so that a flood of those
+// cannot keep a peer from being cut off.
+func (n *Network) submitUrgent(job func()) { n.enqueue(&n.urgent, job) }
+
+func (n *Network) enqueue(queue *[]func(), job func()) {
 	if n.config.Inline {
 		job()
 		return
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.jobs = append(n.jobs, job); !n.working {
+	if *queue = append(*queue, job); !n.working {
 		n.working = true
 		n.worker.Go(n.work)
 	}
 }
 
 func (n *Network) work() {
-	for {
-		n.mu.Lock()
-		jobs := n.jobs
-		n.jobs, n.working = nil, len(jobs) > 0
-		n.mu.Unlock()
-		if len(jobs) == 0 {
-			return
+	for job, backlog := n.nextJob(); job != nil; job, backlog = n.nextJob() {
+		start := time.Now()
+		if job(); backlog > floodBacklog {
+			time.Sleep(time.Since(start))
 		}
-		for _, job := range jobs {
-			start := time.Now()
-			if job(); len(jobs) > floodBacklog {
-				time.Sleep(time.Since(start))
-			}
-		}
+	}
+}
+
+// nextJob takes a job, and returns the length that its queue had. It returns nil if the worker is to end.
+func (n *Network) nextJob() (job func(), backlog int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	queue := &n.urgent
+	if len(*queue) == 0 {
+		queue = &n.jobs
+	}
+	jobs := *queue
+	if n.working = len(jobs) > 0; n.working {
+		job, jobs[0], *queue = jobs[0], nil, jobs[1:]
+	}
+	return job, len(jobs)
+}
+
+// reloadIfDue has the worker read the credentials again, if that is due.
+func (n *Network) reloadIfDue(now clock.Mono) {
+	if n.claimRefresh(now) {
+		n.submitUrgent(n.reload)
 	}
 }
 

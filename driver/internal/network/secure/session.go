@@ -204,7 +204,7 @@ func (s *socket) redial(c *session) {
 }
 
 func (s *socket) maintainSession(c *session) {
-	now, credentials := s.now(), s.network.credentials.Load()
+	now := s.now()
 	if now >= c.endAt {
 		s.drop(c)
 		return
@@ -214,17 +214,24 @@ func (s *socket) maintainSession(c *session) {
 		s.drop(c)
 		return
 	}
+	if s.checkAdmission(c) && !c.retired {
+		s.keepAlive(c)
+		s.showCertificate(c, s.network.credentials.Load().Certificate)
+	}
+}
+
+// checkAdmission cuts off a peer whose certificate has expired, and then returns false. It has any
+// other judged again if the verdict may have changed.
+func (s *socket) checkAdmission(c *session) bool {
 	if s.duty.now.WallMs > c.expires.UnixMilli() {
 		s.cutOff(c, trust.ErrExpired)
-		return
+		return false
 	}
-	if c.checked != credentials || credentials.HasUserChecks() && now.Sub(c.checkedAt) > userCheckInterval {
+	credentials := s.network.credentials.Load()
+	if c.checked != credentials || credentials.HasUserChecks() && s.now().Sub(c.checkedAt) > userCheckInterval {
 		s.recheck(c, credentials)
 	}
-	if !c.retired {
-		s.keepAlive(c)
-		s.showCertificate(c, credentials.Certificate)
-	}
+	return true
 }
 
 func (s *socket) keepAlive(c *session) {
@@ -262,7 +269,7 @@ func (s *socket) recheck(c *session, credentials *trust.Credentials) {
 	}
 	c.checking = true
 	n, results := s.network, s.duty.results
-	n.submit(func() {
+	n.submitUrgent(func() {
 		identity, err := credentials.Verify(c.state, !isClient(c.id), n.wallTime())
 		results.Push(func() {
 			c.checking, c.checked, c.checkedAt = false, credentials, s.now()
@@ -282,5 +289,9 @@ func (s *socket) cutOff(c *session, err error) {
 		s.refused(why.ofPeer())
 		s.report(fmt.Sprintf("%q at %s", c.peer.Name, c.addr.Addr()), why.ofPeer(), "")
 	}
-	s.drop(c)
+	if c.handshake != nil {
+		s.endHandshake(c.handshake)
+	} else {
+		s.drop(c)
+	}
 }

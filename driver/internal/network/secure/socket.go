@@ -125,9 +125,7 @@ func (s *socket) maintain() {
 	s.maintaining = false
 	s.offerGroupKeys()
 	if len(s.sessions) > 0 {
-		if s.network.claimRefresh(s.now()) {
-			s.network.submit(s.network.reload)
-		}
+		s.network.reloadIfDue(s.now())
 		s.wakeAt(s.tickAt)
 	}
 }

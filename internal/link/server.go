@@ -82,12 +82,14 @@ func (s *Server) accept() {
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
+		case fdlimit.Exhausted(err) && !awaitClient(s.listener, acceptRetry): // the spare is kept until one comes
 		case fdlimit.Exhausted(err) && s.spare.release():
 		case err != nil: // any client waits in the backlog
 			s.cfg.Report(fmt.Errorf("accepting clients: %w", fdlimit.Explain(err)))
 			time.Sleep(acceptRetry)
 		case !s.spare.hold() || usesReserve(conn):
 			s.refuse(conn)
+			s.spare.hold()
 		default:
 			s.admit(conn)
 		}

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/driver"
 	"github.com/aeron/aeron/internal/cnc"
@@ -46,13 +48,26 @@ func takeAllDescriptors() (taken []int) {
 	}
 }
 
+// anyDescriptorClosed also counts a descriptor that a system call has set aside and not yet opened.
+func anyDescriptorClosed() bool {
+	for fd := range uintptr(descriptorLimit) {
+		if _, err := unix.FcntlInt(fd, unix.F_GETFD, 0); err != nil {
+			return true
+		}
+	}
+	return false
+}
+
 // runExhaustedDriver is a program that embeds a driver, and then leaks descriptors.
 func runExhaustedDriver(ctx context.Context, r role) error {
 	d, err := driver.Launch(ctx, r.driverConfig())
 	if err != nil {
 		return err
 	}
-	takeAllDescriptors()
+	// The driver's accept sets a descriptor aside while it runs, and frees it if no client waits.
+	for anyDescriptorClosed() {
+		takeAllDescriptors()
+	}
 	fmt.Println("ready")
 	<-ctx.Done()
 	return d.Abort()
@@ -151,10 +166,19 @@ func TestSocketPastTheDescriptorLimitIsRefused(t *testing.T) {
 
 func TestDriverWithNoDescriptorLeftStillAnswers(t *testing.T) {
 	s := newStage(t)
-	s.start("exhausted-driver")
+	d := s.start("exhausted-driver")
 	for range 2 {
 		_, err := aeron.Connect(s.ctx, s.clientConfig())
 		s.fails(err, nil, namesTheLimit)
+		// The driver takes its spare descriptor back, or the program could leak that too.
+		s.eventually(func() error {
+			for fd := range descriptorLimit {
+				if _, err := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", d.Pid(), fd)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
 	}
 	s.hasLogged(namesTheLimit)
 }

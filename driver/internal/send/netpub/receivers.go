@@ -115,7 +115,7 @@ func (p *Publication) SendRepairs(now clock.Mono) {
 	for r, ok := p.resends.Next(now); ok; r, ok = p.resends.Next(now) {
 		if lost := p.backlog.Add(r, now); lost > 0 {
 			if p.pace.OnNAK(p.nakFrom, lost) {
-				p.repairAhead(r)
+				p.repairAhead(r, now)
 			}
 			p.env.System[counters.RetransmitsSent].AddOwned(1)
 		}
@@ -144,9 +144,9 @@ func (p *Publication) SendRepairs(now clock.Mono) {
 // repairAhead also sends again what follows r, if that costs nothing. Upstream's receivers ask for one gap
 // in each round trip, so on a long path a burst of loss would stall the stream for seconds, while the
 // path stands idle.
-func (p *Publication) repairAhead(r resend.Range) {
+func (p *Publication) repairAhead(r resend.Range, now clock.Mono) {
 	const longPath = time.Millisecond
-	if p.limited && !p.config.Group && p.pace.BaseRTT() >= longPath {
+	if p.limited && !p.config.Group && p.pace.BaseRTT() >= longPath && !p.repairsAreFutile(now) {
 		p.backlog.Extend(r, min(r.End+p.pace.InTransit(), p.log.TermEnd(r.Start), p.position))
 	}
 }

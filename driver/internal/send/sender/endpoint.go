@@ -86,8 +86,8 @@ func (e *endpoint) onStatus(d udp.Datagram) bool {
 		return true
 	}
 	if e.mode == Response && (status.WantsSetup || p.requester.Addr.IsValid()) {
-		if status.WantsSetup {
-			p.requester = returnpath.Address{} // a requester that has restarted need not wait
+		if status.WantsSetup && !p.Answered() {
+			p.requester = returnpath.Address{} // until the stream has connected, the latest request counts
 		}
 		p.requester.Heard(d.From, s.now)
 	}

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"reflect"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -287,6 +288,56 @@ func TestResponsePublicationWaitsToBeAsked(t *testing.T) {
 	expect(t, "setup", ok, true)
 	r.connect().connect()
 	expect(t, "events", r.events, []Event{ResponseConnected{ID: pubID}})
+}
+
+func TestAnotherAddressCannotTakeAResponseStreamThatIsAnswered(t *testing.T) {
+	r, request := newRig(t, Response), wire.Status{Stream: ours, WantsSetup: true}.Append(nil)
+	r.send(request)
+	r.connect()
+	other := r.socket(elsewhere)
+	must(other.Send(here, [][]byte{request}))
+	r.run(moment)
+	r.offer(64)
+	expect(t, "to the requester", r.pieces(), []piece{{0, 64}})
+	expect(t, "to the other address", len(other.Receive(nil)), 0)
+
+	r.run(time.Second)
+	must(other.Send(here, [][]byte{request}))
+	r.run(moment)
+	other.Receive(nil)
+	r.offer(64)
+	moved, _ := heard(other)
+	expect(t, "once the requester is silent", moved, []piece{{64, 64}})
+}
+
+// The receiver is like upstream's, on a long path that drops all data.
+func TestFutileRepairsAreOneDatagramWhenPaced(t *testing.T) {
+	r := newRig(t, Fixed)
+	r.env.Settings = must(settings.Resolve(settings.Config{}))
+	// ask asks for the first datagram for a while, answers probes, and returns the data that came.
+	ask := func(d time.Duration) (offsets []int32) {
+		const rtt = 20 * time.Millisecond
+		for ; d > 0; d -= rtt {
+			datagrams := r.peer.Receive(nil)
+			replies := [][]byte{status(0, 16*1024).Append(nil), nak(0, 1024)}
+			for _, d := range datagrams {
+				var data wire.Data
+				if kind, _ := wire.TypeOf(d.Data); kind == wire.TypeRTT {
+					probe, _ := wire.ParseRTT(d.Data)
+					replies = append(replies, wire.RTT{Stream: ours, Timestamp: probe.Timestamp, ReceiverID: status(0, 0).ReceiverID}.Append(nil))
+				} else if wire.ParseData(d.Data, &data) && data.Span > 0 {
+					offsets = append(offsets, data.TermOffset)
+				}
+			}
+			r.run(rtt)
+			r.send(replies...)
+		}
+		return offsets
+	}
+	r.send(status(0, 16*1024).Append(nil))
+	r.offer(slices.Repeat([]int{1024}, 20)...)
+	ask(3 * time.Second)
+	expect(t, "the offsets that are repaired", slices.Compact(ask(time.Second)), []int32{0})
 }
 
 func TestPublicationDrainsAndLingers(t *testing.T) {

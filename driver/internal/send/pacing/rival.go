@@ -19,6 +19,9 @@ const (
 	// none, since TCP itself empties a short queue after each loss.
 	clearDrains = 3
 
+	// While there is no queue the window grows by this share in each round trip, so that a false alarm costs little.
+	idleGrowth = 0.02
+
 	// claimShare of the path's capacity is claimed while the loss, averaged over claimMemory packets, is
 	// below lightLoss. From there the claim falls, and is nothing at heavyLoss.
 	claimShare  = 0.4
@@ -130,7 +133,10 @@ func (r *rival) onSample(m *model, s *sample, queue time.Duration, phase phase, 
 		r.cubic.cut(now)
 		r.overflowed = true
 	case r.cubic.window < 2*packetsAt(m.rate()):
-		r.cubic.grow(float64(s.landed)/m.packet, now.Sub(r.sampleAt).Seconds())
+		packets := float64(s.landed) / m.packet
+		if r.cubic.grow(packets, now.Sub(r.sampleAt).Seconds()); queue < r.tolerance(m)/4 {
+			r.cubic.window += idleGrowth * packets
+		}
 	}
 	least := packetsAt(r.claim())
 	if least += min(m.bunches.value()/m.packet, least/4); r.cubic.window < least {

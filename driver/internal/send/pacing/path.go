@@ -47,6 +47,7 @@ type path struct {
 	probeWanted      bool
 	timeouts         int // since the last answer
 	firstProbeAt     clock.Mono
+	confirmedAt      clock.Mono // when the latest probe that has been answered was sent
 }
 
 func newPath(host netip.Addr, now clock.Mono) *path {
@@ -204,7 +205,11 @@ func (p *path) onProbeSent(now clock.Mono) {
 func (p *path) onAnswer(sentAt, now clock.Mono) {
 	p.accrue(now)
 	if s, ok := p.answer(sentAt, now, p.span()); ok {
-		p.timeouts = 0
+		p.timeouts, p.confirmedAt = 0, sentAt
 		p.onSample(&s, now)
+	} else if p.smoothRTT > 0 && sentAt > p.confirmedAt && sentAt <= p.probedAt {
+		// The probe was given up too soon. If the route has become longer, all will be until smoothRTT follows.
+		p.confirmedAt = sentAt
+		p.smoothRTT += (min(now.Sub(sentAt), patience) - p.smoothRTT) / 8
 	}
 }

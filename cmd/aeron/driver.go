@@ -132,6 +132,10 @@ func loadSettings(cmd *cobra.Command, files []string) (*drivercmd.Loader, error)
 	}
 	for _, s := range settings.All() {
 		if flag := cmd.Flag(s.Flag()); flag.Changed {
+			// An unset shell variable must not turn encryption off, or admit every peer.
+			if strings.HasPrefix(s.Flag(), "tls-") && strings.Trim(flag.Value.String(), " \t,'\"") == "" {
+				return nil, fmt.Errorf("--%s is empty: give it a value, or leave it out", s.Flag())
+			}
 			if err := loader.Set("--"+s.Flag(), s.Name, flag.Value.String()); err != nil {
 				return nil, err
 			}

@@ -49,6 +49,7 @@ func TestNoKeyIsPrinted(t *testing.T) {
 	for want, args := range map[string][]string{
 		"aeron.tls.key=":       {"--tls-cert", path("london.pem"), "--tls-key", path("london.key"), "--print"},
 		path("london.key"):     {"--tls-cert", path("paris.pem"), "--tls-key", path("london.key")},
+		"--tls-allow is empty": {"--tls-cert", path("london.pem"), "--tls-key", path("london.key"), "--tls-allow", ""},
 		"read only from files": {"--tls-cert", path("london.pem"), "--tls-key=" + string(key)},
 	} {
 		o := s.run(append([]string{"driver", "--tls-ca", path("ca.pem")}, args...)...)

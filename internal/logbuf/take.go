@@ -34,13 +34,19 @@ func (r *Reader) Take(m *Message) (ok bool, lost int64, err error) {
 			break
 		}
 		raceAcquire(&r.log)
-		r.Frame.end += int64(align(h.length()))
-		if ok, lost = r.takePiece(m, f, h, position); r.lapped(f, h) {
+		if length := r.fragmentedLength(f, h); length > 0 {
+			r.takeFragments(m, f, length)
+			ok = true
+		} else {
+			r.Frame.end += int64(align(h.length()))
+			ok, lost = r.takePiece(m, f, h, position)
+		}
+		if r.lapped(f, h) {
 			ok, lost, err, r.Frame.end = false, 0, r.damaged(f, position), position
 			break
 		}
 		if r.flood.evict && h.kind() != TypePadding {
-			evictCopies(f, h.length())
+			evictCopies(f, int(r.Frame.end-position))
 		}
 	}
 	m.SessionID, m.Position = r.log.sessionID, r.Frame.end
@@ -96,6 +102,37 @@ func (r *Reader) TakeQuickly(m *Message) (ok bool) {
 func (r *Reader) lapped(f *header, h head) bool {
 	shm.OrderLoads() // of the copy
 	return f.load() != h || f.termID() != r.termID
+}
+
+// fragmentedLength returns the length, headers included, of the fragmented message that starts at first, if all of it
+// has arrived, or else 0. It expects every fragment but the last to be full, as publishers make them.
+func (r *Reader) fragmentedLength(first *header, h head) int {
+	mtu := r.log.mtu
+	if int64(h) != (dataHead | FlagBegin<<40).with(mtu) {
+		return 0
+	}
+	for offset := mtu; int64(offset) < r.termEnd-r.Frame.end; offset += mtu {
+		f := first.after(offset)
+		switch h := f.load(); {
+		case !r.sound(f, h.length(), r.Frame.end+int64(offset)):
+			return 0
+		case int64(h) == (dataHead|FlagEnd<<40).with(h.length()) && h.length() <= mtu:
+			return offset + h.length()
+		case int64(h) != dataHead.with(mtu):
+			return 0
+		}
+	}
+	return 0
+}
+
+// takeFragments copies such a message straight into m, which spares it a copy in the assembler.
+func (r *Reader) takeFragments(m *Message, first *header, length int) {
+	raceAcquire(&r.log) // of the last fragment
+	m.Data, m.ReservedValue = m.Data[:0], first.reserved
+	for offset := 0; offset < length; offset += r.log.mtu {
+		m.Data = append(m.Data, first.bytes(offset+HeaderLength, min(r.log.mtu, length-offset)-HeaderLength)...)
+	}
+	r.Frame.end += int64(align(length))
 }
 
 // takePiece is Take for one frame.

@@ -18,7 +18,7 @@ var (
 	ErrMessageTooLong      = errors.New("aeron: message too long")
 )
 
-// stride is how far a publisher writes between two looks at its flow.
+// stride is how far a publisher writes before it checks whether it can raise its limit.
 const stride = 16 << 10
 
 // WriterConfig attaches a publisher to a log.

@@ -83,7 +83,7 @@ func ParseSlice(b []byte, s *Slice) bool {
 
 	whole := WholeFrames(body)
 	s.Frames = body[:whole]
-	if whole > 0 && !(s.startsAt(body, termID, offset) && ParseData(s.Frames, &s.Data) && s.Data.Span > 0) {
+	if whole > 0 && (!s.startsAt(body, termID, offset) || !ParseData(s.Frames, &s.Data) || s.Data.Span <= 0) {
 		return false
 	}
 	if body, offset = body[whole:], offset+int32(whole); len(body) == 0 {

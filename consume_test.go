@@ -162,7 +162,7 @@ func TestConsumeIsWokenWithoutATimer(t *testing.T) {
 	c := w.connect()
 	pubs, subs := w.streams(c, 3)
 	got := make(chan string)
-	pass := func(data []byte, _ *aeron.Header) error { got <- string(data); return nil }
+	pass := func(data []byte, _ *aeron.Header) error { got <- string(data); return nil } //nolint:unparam // the signature is Consume's
 	one := background(func() error { return subs[0].Consume(w.ctx, pass) })
 	several := background(func() error { return c.Consume(w.ctx, on(subs[1], pass), on(subs[2], pass)) })
 	wake := func(pub publisher) {
@@ -299,7 +299,7 @@ func TestConsumeOnSeveralGoroutines(t *testing.T) {
 	const count = 3000
 	ctx, cancel := context.WithCancel(w.ctx)
 	var next atomic.Int64
-	inOrder := func(data []byte, _ *aeron.Header) error {
+	inOrder := func(data []byte, _ *aeron.Header) error { //nolint:unparam // the signature is Consume's
 		if want := fmt.Sprint(next.Load()); strings.TrimSpace(string(data)) != want {
 			t.Errorf("got %.20q, want %s", data, want)
 		}

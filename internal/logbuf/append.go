@@ -19,13 +19,22 @@ func (w *Writer) commit(f *header, h head, length int) {
 	f.head.Store(h.with(length))
 }
 
+// commitWhole is commit for Offer. A self-cleaning writer leaves the header until now: a waiting
+// reader takes that cache line back after each store, and the driver needs no mark to repair such a log.
+func (w *Writer) commitWhole(f *header, length int) {
+	if w.selfCleaning {
+		w.stampLatest(f, align(length))
+	}
+	w.commit(f, wholeHead, length)
+}
+
 // Offer publishes one message and returns the position after it.
 func (w *Writer) Offer(msg []byte) (int64, error) {
 	// Every call here is in a return statement, so a short message spills no register.
 	if len(msg) > w.maxPayload {
 		return w.offerSlowly(msg, nowhere)
 	}
-	f, end, taken := w.reserveQuickly(align(HeaderLength + len(msg)))
+	f, end, taken := w.reserveQuickly(align(HeaderLength+len(msg)), w.selfCleaning)
 	if f == nil {
 		return w.offerSlowly(msg, taken)
 	}
@@ -33,7 +42,7 @@ func (w *Writer) Offer(msg []byte) (int64, error) {
 		return w.fill(f, msg, end)
 	}
 	put(f.payload(), msg)
-	w.commit(f, wholeHead, HeaderLength+len(msg))
+	w.commitWhole(f, HeaderLength+len(msg))
 	if w.watched() {
 		return w.wake(end)
 	}
@@ -54,7 +63,7 @@ func (w *Writer) offerSlowly(msg []byte, taken place) (int64, error) {
 // fill finishes the frame that was reserved for msg.
 func (w *Writer) fill(f *header, msg []byte, end int64) (int64, error) {
 	copy(f.bytes(HeaderLength, len(msg)), msg)
-	w.commit(f, wholeHead, HeaderLength+len(msg))
+	w.commitWhole(f, HeaderLength+len(msg))
 	if w.watched() {
 		return w.wake(end)
 	}
@@ -216,7 +225,7 @@ func (w *Writer) AppendPadding(n int) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	w.blanker.clearPadding(&w.log, end-int64(space), end)
+	w.clearPadding(end-int64(space), end)
 	w.commit(f, paddingHead, HeaderLength+n)
 	return w.published(end)
 }

@@ -25,11 +25,11 @@ func (w *Writer) TryClaim(n int) (Claim, error) {
 		return w.badClaim(n)
 	}
 	w.countClaim(1) // first, so that whoever has called Stop sees it if the claim succeeds
-	f, end, taken := w.reserveQuickly(align(HeaderLength + n))
+	f, end, taken := w.reserveQuickly(align(HeaderLength+n), false)
 	if f == nil {
 		return w.claimSlowly(n, taken)
 	}
-	if n > FrameAlignment && w.cursor.dirty {
+	if n > FrameAlignment && w.selfCleaning {
 		return Claim{w, f, HeaderLength + n, end}.blanked()
 	}
 	return Claim{w, f, HeaderLength + n, end}, nil

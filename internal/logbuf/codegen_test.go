@@ -80,8 +80,8 @@ func TestOfferKeepsItsStoresInOrder(t *testing.T) {
 		}
 	}
 	// The exclusive writer's barrier, tail, cursor, negative length and header; the concurrent one's slot, tail,
-	// negative length, header and slot; the payload and the commit, which a branch for longer payloads may be laid out after.
-	if !regexp.MustCompile(`^B+RHRHH` + `LLRHHR?` + `P+RP*$`).MatchString(order) {
+	// negative length, header and slot; the payload, a self-cleaning writer's header and the commit, which a branch for longer payloads may be laid out after.
+	if !regexp.MustCompile(`^B+RHRHH` + `LLRHHR?` + `P+HHRP*$`).MatchString(order) {
 		t.Errorf("Offer stores in the order %s", order)
 	}
 }

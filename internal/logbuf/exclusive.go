@@ -11,7 +11,6 @@ import (
 type cursor struct {
 	at         int64
 	room       int64 // a reservation that ends by here needs no housekeeping
-	dirty      bool  // the room holds an earlier lap
 	toPosition int64
 	toTail     int64
 	stream     uint64 // a header's third word
@@ -36,21 +35,33 @@ func (w *Writer) moveTo(to place) {
 // The tail is stored before any frame is committed, so that a crash cannot end the
 // stream short of data that was delivered; and before the look for a Stop, so that
 // the driver ends the stream after this message or the call fails.
+//
+// Readers stop at a zero length. A self-cleaning writer keeps an earlier lap from them by
+// zeroing just the header after each reservation, so it writes each cache line only once.
 func (w *Writer) take(end int64) bool {
-	if w.cursor.dirty {
+	if w.selfCleaning {
 		blankAround(unsafe.Add(w.cursor.term, uint32(end)))
 	}
 	w.cursor.tail.Store(end + w.cursor.toTail)
 	return w.stopped.Load() == nil
 }
 
-// open begins a frame in the space that was taken, and returns the position after it.
-func (w *Writer) open(at int64, space int) (*header, int64) {
-	f, end := (*header)(unsafe.Add(w.cursor.term, uint32(at))), at+int64(space)
-	w.cursor.at = end
-	f.begin(wholeHead, space)
-	f.place, f.stream = uint64(at), w.cursor.stream
-	return f, end + w.cursor.toPosition
+// advance moves the cursor past the space that was taken, and returns its frame and the position after it.
+func (w *Writer) advance(at int64, space int) (*header, int64) {
+	w.cursor.at = at + int64(space)
+	return (*header)(unsafe.Add(w.cursor.term, uint32(at))), w.cursor.at + w.cursor.toPosition
+}
+
+// stampLatest fills in the header of the frame that ends at the cursor.
+func (w *Writer) stampLatest(f *header, space int) {
+	f.place, f.stream = uint64(w.cursor.at-int64(space)), w.cursor.stream
+}
+
+// clearPadding zeroes the body of padding that is about to be committed, since a block poll delivers it.
+func (w *Writer) clearPadding(start, end int64) {
+	if w.selfCleaning {
+		w.log.Zero(start+HeaderLength, end)
+	}
 }
 
 // reserveExclusive does the housekeeping that a reservation at the cursor needs.
@@ -66,16 +77,21 @@ func (w *Writer) reserveExclusive(space int) (*header, int64, error) {
 			return nil, 0, err
 		}
 		taken := min(space, left)
-		ahead, dirty := w.blanker.prepare(l, position, position+int64(taken))
+		if end := position + int64(taken); w.selfCleaning && taken > 0 {
+			l.at(end - FrameAlignment).blank()
+			l.at(end).blank() // which may be in the next term
+		}
 		if c.tail.Store(c.at + c.toTail + int64(taken)); w.Err() != nil {
 			continue
 		}
 		if taken == space {
-			c.room, c.dirty = c.at+int64(min(left-FrameAlignment, space+ahead)), dirty
-			f, end := w.open(c.at, space)
+			c.room = c.at + int64(min(left-FrameAlignment, space+stride))
+			f, end := w.advance(c.at, space)
+			f.begin(wholeHead, space)
+			w.stampLatest(f, space)
 			return f, end, nil
 		}
-		w.blanker.clearPadding(l, position, position+int64(left))
+		w.clearPadding(position, position+int64(left))
 		full := place(c.at + c.toTail)
 		c.at += int64(left)
 		if err := w.finishTerm(full); err != nil {

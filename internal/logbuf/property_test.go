@@ -76,9 +76,7 @@ func readAny(r *Reader, rng *rand.Rand, handler func([]byte, *Frame)) (err error
 
 // TestEveryReaderGetsWhatWasAccepted plays a seeded mix of every operation
 // against a list of the accepted messages.
-func TestEveryReaderGetsWhatWasAccepted(t *testing.T) { bothBlankings(t, playOperations) }
-
-func playOperations(t *testing.T) {
+func TestEveryReaderGetsWhatWasAccepted(t *testing.T) {
 	for seed := range uint64(24) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		p := small(Kind(seed % 2))

@@ -6,7 +6,7 @@ import "unsafe"
 // after them. It has marked them as being written, and stamped a header. Their
 // last FrameAlignment bytes are zero; those between may hold an earlier lap.
 func (w *Writer) reserve(space int) (*header, int64, error) {
-	f, end, taken := w.reserveQuickly(space)
+	f, end, taken := w.reserveQuickly(space, false)
 	if f == nil {
 		return w.reserveSlowly(space, taken)
 	}
@@ -14,12 +14,12 @@ func (w *Writer) reserve(space int) (*header, int64, error) {
 }
 
 // reserveQuickly is reserve when nothing is in the way. If it returns no frame,
-// reserveSlowly must follow.
+// reserveSlowly must follow. With headerLast, the caller stamps the header itself.
 //
 // A call costs a short message a fifth of its time, and the compiler inlines only
 // small functions. But it inlines a function literal of ten times that size where
 // it is called once, and so this is one. A test holds the compiler to it.
-func (w *Writer) reserveQuickly(space int) (f *header, end int64, taken place) {
+func (w *Writer) reserveQuickly(space int, headerLast bool) (f *header, end int64, taken place) {
 	func() {
 		taken = nowhere
 		if at := w.cursor.at; at+int64(space) <= w.cursor.room {
@@ -27,7 +27,10 @@ func (w *Writer) reserveQuickly(space int) (f *header, end int64, taken place) {
 				return
 			}
 			if w.take(at + int64(space)) {
-				f, end = w.open(at, space)
+				if f, end = w.advance(at, space); !headerLast {
+					f.begin(wholeHead, space)
+					w.stampLatest(f, space)
+				}
 			}
 			return
 		}

@@ -50,17 +50,17 @@ type Counters struct {
 // Every way of publishing reserves space, writes frames into it (append.go) and
 // commits them.
 type Writer struct {
-	log        Log // a copy, to spare the hot paths an indirection
-	limit      *shm.Word64
-	gate       *shm.Word64 // the readers'
-	stopped    atomic.Pointer[error]
-	maxPayload int
-	mark       head // of a frame that is being written
-	tag        Tag
+	log          Log // a copy, to spare the hot paths an indirection
+	limit        *shm.Word64
+	gate         *shm.Word64 // the readers'
+	stopped      atomic.Pointer[error]
+	maxPayload   int
+	selfCleaning bool // an exclusive writer that zeroes its own way; otherwise the Flow does
+	mark         head // of a frame that is being written
+	tag          Tag
 
 	cursor cursor // the exclusive writer's; a concurrent one never has room there
 
-	blanker   blanker
 	shared    shared
 	exclusive bool
 	claims    shm.Word64 // open ones
@@ -83,7 +83,6 @@ func NewWriter(cfg WriterConfig) *Writer {
 		limit:      cfg.Counters.Values.Word64(int(cfg.LimitID) * recordLength),
 		gate:       l.readers.gate,
 		maxPayload: l.mtu - HeaderLength,
-		blanker:    blanker{blank: cleanedByOthers},
 		shared:     newShared(l, tag),
 		mark:       tag.mark(),
 		tag:        tag,
@@ -97,9 +96,7 @@ func NewWriter(cfg WriterConfig) *Writer {
 	}
 	if w.exclusive {
 		w.moveTo(place(l.RawTail(int(l.ActiveTermCount()))))
-		if l.extended && l.load32(offSelfCleaning) != 0 {
-			w.blanker.blank = w.Position() + int64(len(l.terms))
-		}
+		w.selfCleaning = l.extended && l.load32(offSelfCleaning) != 0
 	}
 	return w
 }

@@ -220,71 +220,59 @@ func TestCeilingHoldsTheLimit(t *testing.T) {
 	}
 }
 
-// bothBlankings runs a test with an exclusive writer that takes its stream for a flood, and for none.
-func bothBlankings(t *testing.T, test func(*testing.T)) {
-	defer func(usual time.Duration) { floodStride = usual }(floodStride)
-	for _, floodStride = range []time.Duration{0, time.Hour} {
-		t.Run(floodStride.String(), test)
-	}
-}
-
 // Frames are written over an earlier lap, none of which may show in a header, a claim or a frame's slack.
 func TestNothingOldShows(t *testing.T) {
-	bothBlankings(t, func(t *testing.T) {
-		bothKinds(t, func(t *testing.T, p Params) {
-			r := newRig(t, p)
-			w, reader := r.writer(1), r.subscribe(1)
-			rng, ones := rand.New(rand.NewPCG(1, 1)), bytes.Repeat([]byte{0xff}, r.MaxMessage())
-			blank := func(b []byte) bool { return len(bytes.Trim(b, "\x00")) == 0 }
-			check := func(data []byte, f *Frame) {
-				slack := f.header().bytes(f.Length(), align(f.Length())-f.Length())
-				if !bytes.Equal(data, ones[:len(data)]) || !blank(slack) || f.ReservedValue() != 0 {
-					t.Fatalf("% x ends in % x, with reserved value %x", data, slack, f.ReservedValue())
-				}
+	bothKinds(t, func(t *testing.T, p Params) {
+		r := newRig(t, p)
+		w, reader := r.writer(1), r.subscribe(1)
+		rng, ones := rand.New(rand.NewPCG(1, 1)), bytes.Repeat([]byte{0xff}, r.MaxMessage())
+		blank := func(b []byte) bool { return len(bytes.Trim(b, "\x00")) == 0 }
+		check := func(data []byte, f *Frame) {
+			slack := f.header().bytes(f.Length(), align(f.Length())-f.Length())
+			if !bytes.Equal(data, ones[:len(data)]) || !blank(slack) || f.ReservedValue() != 0 {
+				t.Fatalf("% x ends in % x, with reserved value %x", data, slack, f.ReservedValue())
 			}
-			for w.Position() < 100*MinTermLength {
-				c, err := w.TryClaim(rng.IntN(200))
-				if err != nil || !blank(c.Bytes()) {
-					t.Fatalf("claimed % x: %v", c.Bytes(), err)
-				}
-				copy(c.Bytes(), ones)
-				msgs := [][]byte{ones[:anyLength(rng, 0, len(ones))], ones[:rng.IntN(70)], ones[:rng.IntN(300)]}
-				if _, err := publishAny(w, rng, msgs); errors.Join(err, c.Finish(true)) != nil {
+		}
+		for w.Position() < 100*MinTermLength {
+			c, err := w.TryClaim(rng.IntN(200))
+			if err != nil || !blank(c.Bytes()) {
+				t.Fatalf("claimed % x: %v", c.Bytes(), err)
+			}
+			copy(c.Bytes(), ones)
+			msgs := [][]byte{ones[:anyLength(rng, 0, len(ones))], ones[:rng.IntN(70)], ones[:rng.IntN(300)]}
+			if _, err := publishAny(w, rng, msgs); errors.Join(err, c.Finish(true)) != nil {
+				t.Fatal(err)
+			}
+			for reader.flood.evict = rng.IntN(2) == 0; reader.Ready(); {
+				if _, err := poll(reader, check, 10); err != nil {
 					t.Fatal(err)
 				}
-				for reader.flood.evict = rng.IntN(2) == 0; reader.Ready(); {
-					if _, err := poll(reader, check, 10); err != nil {
-						t.Fatal(err)
-					}
-				}
-				if reader.Position() != w.Position() {
-					t.Fatalf("read to %d of %d", reader.Position(), w.Position())
-				}
 			}
-		})
+			if reader.Position() != w.Position() {
+				t.Fatalf("read to %d of %d", reader.Position(), w.Position())
+			}
+		}
 	})
 }
 
 func TestPaddingShowsNothingOld(t *testing.T) {
-	bothBlankings(t, func(t *testing.T) {
-		r := newRig(t, small(KindExclusive))
-		w, reader := r.writer(1), r.subscribe(1)
-		check := func(block []byte, _, _ int32) {
-			if block[6] == TypePadding && len(bytes.Trim(block[HeaderLength:], "\x00")) > 0 {
-				t.Fatalf("padding of %d bytes holds data", len(block))
-			}
+	r := newRig(t, small(KindExclusive))
+	w, reader := r.writer(1), r.subscribe(1)
+	check := func(block []byte, _, _ int32) {
+		if block[6] == TypePadding && len(bytes.Trim(block[HeaderLength:], "\x00")) > 0 {
+			t.Fatalf("padding of %d bytes holds data", len(block))
 		}
-		for n := 0; w.Position() < 12*MinTermLength; n += 331 {
-			mustOffer(t, w, strings.Repeat("x", n%5000))
-			_, err := w.AppendPadding(n % 1100)
-			for err == nil && reader.Ready() {
-				_, err = reader.BlockPoll(check, math.MaxInt)
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
+	}
+	for n := 0; w.Position() < 12*MinTermLength; n += 331 {
+		mustOffer(t, w, strings.Repeat("x", n%5000))
+		_, err := w.AppendPadding(n % 1100)
+		for err == nil && reader.Ready() {
+			_, err = reader.BlockPoll(check, math.MaxInt)
 		}
-	})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 // Upstream's Archive starts a replay's publication wherever the recording stood.

@@ -19,6 +19,7 @@ const (
 
 	// The gains are factors on the model's rate. A search is gentle at first, and bolder while it succeeds.
 	minSearchGain = 1.125
+	searchPackets = 4
 	maxGain       = 2.5
 	easeGain      = 0.875
 
@@ -162,7 +163,8 @@ func (c *controller) nextPhase(r *round, now clock.Mono) {
 			c.age()
 			c.rival.endCycle(&c.model, now)
 			c.cycleAt, c.cycleRound = now, 0
-			c.search(minSearchGain)
+			// A search must add whole packets to a round trip to show anything.
+			c.search(min(max(minSearchGain, 1+searchPackets*c.packetTime(c.rate()).Seconds()/max(c.baseRTT(), minCycle).Seconds()), maxGain))
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (p *Pacer) Release(now clock.Mono) (turns int) {
 	for turns < maxTurnsPerCycle && p.nextTurn() <= now {
 		path := p.alarms[0]
 		if len(path.waiting) > 0 && path.readyAt(now) <= now {
-			path.giveTurn()
+			path.giveTurn(now)
 			turns++
 		}
 		p.schedule(path, now)

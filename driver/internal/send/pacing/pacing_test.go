@@ -222,6 +222,31 @@ func TestRecoversFromAnOutage(t *testing.T) {
 	}, link(100*mbit, 0, 64*kib), link(50*mbit, 20*ms, 64*kib))
 }
 
+func TestRecoversFromASpellOfLoss(t *testing.T) {
+	for name, spell := range map[string]func(*flow, bool){
+		"of all data": func(f *flow, on bool) { f.filtered = on },
+		"of most packets": func(f *flow, on bool) {
+			if f.forth.Loss = 0; on {
+				f.forth.Loss = 0.6
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEach(t, func(t *testing.T, w *world, _ time.Duration) {
+				f := w.connect().flood()
+				w.run(4 * time.Second)
+				spell(f, true)
+				w.run(6 * time.Second)
+				spell(f, false)
+				w.run(time.Second + 80*w.forth.Delay)
+				if got := w.measure(2*time.Second, f); got.shares[0] < 0.8 {
+					t.Errorf("%+v", got)
+				}
+			}, link(100*mbit, 0, 64*kib), link(100*mbit, 20*ms, 64*kib), link(100*mbit, 150*ms, 64*kib))
+		})
+	}
+}
+
 func TestKeepsItsRateThroughIdleAndQuietTimes(t *testing.T) {
 	onEach(t, func(t *testing.T, w *world, _ time.Duration) {
 		f := w.connect()

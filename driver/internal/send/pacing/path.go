@@ -42,12 +42,13 @@ type path struct {
 	creditAt clock.Mono
 	waiting  []*Stream
 
-	sentAt, probedAt clock.Mono
-	probedBytes      int64 // the total sent at the last probe
-	probeWanted      bool
-	timeouts         int // since the last answer
-	firstProbeAt     clock.Mono
-	confirmedAt      clock.Mono // when the latest probe that has been answered was sent
+	busyAt       clock.Mono // when a stream last sent, or ended a wait for its turn
+	probedAt     clock.Mono
+	probedBytes  int64 // the total sent at the last probe
+	probeWanted  bool
+	timeouts     int // since the last answer
+	firstProbeAt clock.Mono
+	confirmedAt  clock.Mono // when the latest probe that has been answered was sent
 }
 
 func newPath(host netip.Addr, now clock.Mono) *path {
@@ -128,7 +129,7 @@ func (p *path) readyAt(now clock.Mono) clock.Mono {
 
 // paused reports whether all that was sent must have landed by now, and no answer is still to be waited for.
 func (p *path) paused(now clock.Mono) bool {
-	if len(p.waiting) > 0 || now.Sub(p.sentAt) <= 2*p.smoothRTT+time.Millisecond {
+	if len(p.waiting) > 0 || now.Sub(p.busyAt) <= 2*p.smoothRTT+time.Millisecond {
 		return false
 	}
 	return !p.outstanding() || now >= p.timeoutAt() && p.smoothRTT > 0 && !p.windowFull()
@@ -162,7 +163,8 @@ func (p *path) overdraft() float64 {
 	return batch
 }
 
-func (p *path) giveTurn() {
+func (p *path) giveTurn(now clock.Mono) {
+	p.busyAt = now // at a low rate the wait is longer than a round trip, but it is no pause
 	s := p.waiting[0]
 	p.waiting = slices.Delete(p.waiting, 0, 1)
 	s.takeTurn(p)
@@ -182,7 +184,7 @@ func (p *path) charge(bytes, datagrams int, now clock.Mono) bool {
 		p.probeWanted = true
 	}
 	p.packet = max(p.packet, float64(bytes/datagrams))
-	p.sent, p.sentAt = p.sent+int64(bytes), now
+	p.sent, p.busyAt = p.sent+int64(bytes), now
 	// A path that does not set its group's pace must not run up a debt without end.
 	p.credit = max(p.credit-float64(bytes), -max(float64(bytes), p.bytesIn(patience/10)))
 

@@ -131,6 +131,8 @@ type flow struct {
 	window   int64
 	upstream bool // the receiver asks only for its first gap, and reports only each quarter window
 
+	filtered bool // a firewall drops its data, but not its probes
+
 	offered, position, limit int64
 	probes, repaired         int64
 
@@ -186,7 +188,9 @@ func (f *flow) transmit() {
 			return
 		}
 		for i := range int64(n) {
-			f.peer.carry(f.forth, fullPacket, func() { f.receive(r.Start + i*mtu) })
+			if !f.filtered {
+				f.peer.carry(f.forth, fullPacket, func() { f.receive(r.Start + i*mtu) })
+			}
 		}
 		if end := r.Start + int64(n)*mtu; repair {
 			f.repairs.Sent(end, f.stream.BaseRTT(), f.now)

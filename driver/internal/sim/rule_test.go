@@ -78,7 +78,7 @@ func (s *story) judge(p *publisher) {
 		s.Fatalf("the shutdown returned %v, but the log has %q", err, logged)
 	case err == nil:
 		s.promise(p, end)
-	case s.lossless:
+	case s.lossless && !s.confirmationUnsure:
 		s.Fatalf("nothing happened that excuses a loss, but the shutdown returned %v", err)
 	}
 	for _, sub := range s.subscribers {

@@ -28,7 +28,7 @@ var (
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // pastFailures are seeds that have found a fault.
-var pastFailures = []uint64{57, 239, 2788, 5793}
+var pastFailures = []uint64{57, 239, 2788, 5033, 5793}
 
 func TestSeeds(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(800)) // the live heap is tiny, so collections would be constant
@@ -75,9 +75,10 @@ type story struct {
 
 	formerImages []*image // of the remote subscribers that have gone
 
-	disasters      bool // this run may have them
-	lossless       bool // nothing has happened that excuses a loss
-	farewellUnsure bool // a subscriber has closed, and its driver's farewell may not have arrived
+	disasters          bool // this run may have them
+	lossless           bool // nothing has happened that excuses a loss
+	farewellUnsure     bool // a subscriber has closed, and its driver's farewell may not have arrived
+	confirmationUnsure bool // a receiver that has everything may fail to send each of its last status messages
 }
 
 func pick[T any](w *world, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
@@ -312,6 +313,7 @@ func (s *story) end() {
 	if s.network.Loss > 0 {
 		s.lossless = false // the linger can run out between two repairs
 	}
+	s.confirmationUnsure = s.network.ShortSend > 0
 	if s.disasters && s.rand.IntN(3) == 0 {
 		s.disaster(1 + s.rand.IntN(len(s.hosts)-1))
 	}

@@ -190,7 +190,9 @@ func (s *stage) hear(p *proc.Process, want string) {
 
 func (s *stage) signal(p *proc.Process, sig syscall.Signal) {
 	s.Helper()
-	s.ok(syscall.Kill(p.Pid(), sig))
+	if err := syscall.Kill(p.Pid(), sig); err != nil {
+		s.Fatal(p.Explain(err))
+	}
 }
 
 func (s *stage) connect() *aeron.Client {

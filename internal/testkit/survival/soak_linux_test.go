@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -184,7 +185,9 @@ func TestSoak(t *testing.T) {
 				s.signal(players[i], syscall.SIGSTOP)
 				stopped = append(stopped, players[i])
 			} else {
-				players[i].Kill()
+				if players[i].Kill(); !strings.Contains(players[i].Err().Error(), "killed") {
+					t.Fatalf("%s: %v", names[i], players[i].Err())
+				}
 				enter(i)
 				kills++
 			}

@@ -2,6 +2,7 @@ package aeron_test
 
 import (
 	"context"
+	"path/filepath"
 	"runtime/pprof"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/driver"
+	"github.com/aeron/aeron/internal/counters"
 )
 
 func TestSendSaysWhatItWaitedFor(t *testing.T) {
@@ -143,6 +145,21 @@ func TestBlockingCallsDriveAnInvokerClient(t *testing.T) {
 	sub := w.subscribe(w.connectWith(aeron.Config{UseInvoker: true}))
 	w.send(w.publish(w.connect(), ipc, true), "hi")
 	w.expect(sub, "hi")
+}
+
+func TestAddThatOutlastsItsClientNamesTheEviction(t *testing.T) {
+	w := newWorldWith(t, driver.Config{TimerInterval: 5 * time.Millisecond, ClientLivenessTimeout: 200 * time.Millisecond})
+	c := w.connectWith(aeron.Config{UseInvoker: true})
+	pending := c.AsyncAddPublication(ipc, streamID)
+	w.eventually("the client is evicted, and its log is gone", func() bool {
+		logs, err := filepath.Glob(filepath.Join(c.Dir(), "publications", "*"))
+		timeouts, _ := c.CounterByID(int32(counters.ClientTimeouts))
+		n, _ := timeouts.Get()
+		return err == nil && n > 0 && len(logs) == 0
+	})
+	_, err := pending.Wait(w.ctx)
+	w.fails(err, aeron.ErrClientTimeout)
+	w.fails(c.Err(), aeron.ErrClientTimeout)
 }
 
 func TestInvokerCallbackMayBlockInsideABlockedCall(t *testing.T) {

@@ -125,6 +125,9 @@ func (a *attachment) join(ctx context.Context, cfg *Config) (err error) {
 	if err == nil {
 		a.logBell, err = bell.Listen(cfg.Dir, a.link.Slot.ForLogs())
 	}
+	if a.file.Mapping.Replaced() { // so the bells are missing, or another driver's
+		return notYetError("its driver is being replaced")
+	}
 	if err != nil {
 		return fmt.Errorf("aeron: %w", err)
 	}

@@ -1,12 +1,17 @@
 package client
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/aeron/aeron/internal/clock"
 	"github.com/aeron/aeron/internal/cnc"
+	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/version"
 )
@@ -69,6 +74,23 @@ func (c *Conductor) checkLiveness(now clock.Now) {
 	default:
 		c.stop(c.evicted(), now)
 	}
+}
+
+// explainMissingLog takes the outcome of an add. A log that has gone before it could be opened usually means
+// that the client was stopped for too long, or its driver was replaced. Then it stops, and returns that cause.
+func (c *Conductor) explainMissingLog(err error, now clock.Now) error {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	beat := c.life.heartbeat
+	timedOut := func(e command.Event) bool { return e.Type == command.OnClientTimeout && e.ClientID == c.id }
+	switch {
+	case c.unlinked.Load(), c.file.Heartbeat() == cnc.Stopped, c.file.Mapping.Replaced():
+		c.stop(c.driverLost("it has died"), now)
+	case beat.Valid() && !c.file.Counters.Is(beat.ID(), counters.TypeClientHeartbeat, c.id), slices.ContainsFunc(c.inbox, timedOut):
+		c.stop(c.evicted(), now)
+	}
+	return cmp.Or(c.Err(), err)
 }
 
 func (c *Conductor) driverLost(how string) error {

@@ -140,7 +140,7 @@ func (c *Conductor) onReply(e *command.Event, now clock.Now) {
 	switch {
 	case e.Type != command.OnError:
 		if !r.finished {
-			r.finish(r.accept(e, now))
+			r.finish(c.explainMissingLog(r.accept(e, now), now))
 		}
 		if kind, ok := undo[r.command.Type]; ok && r.err != nil {
 			c.remove(kind, e.CorrelationID, false)

@@ -174,10 +174,10 @@ func (r *Reader) owns(position int64) bool {
 	return c.registration.Load() == r.owner[0] && c.reference.Load() == r.owner[1] && c.value.Load() == position
 }
 
-// CutOff reports whether the stream has gone on without this reader.
+// CutOff reports whether the stream has gone on without this reader. Cleaning follows a term behind the slowest.
 func (r *Reader) CutOff() bool {
 	position := r.Position()
-	return !r.owns(position) || r.log.ProducerPosition()-position > 2*int64(r.log.TermLength())
+	return !r.owns(position) || r.log.ProducerPosition()-position > int64(r.log.TermLength())
 }
 
 // Hold keeps everybody from reading a new reader until Resume.

@@ -1,0 +1,210 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/aeron/aeron"
+	"github.com/aeron/aeron/archive/internal/codec"
+)
+
+// session is one publication of the driver, with the archive's subscription to it.
+type session struct {
+	pub            *aeron.ExclusivePublication
+	archive        *Client
+	subscriptionID int64
+	recording      chan int64 // receives the recording's id once the archive has joined the stream
+	life           context.Context
+	end            context.CancelCauseFunc
+}
+
+// events passes the archive's signals and late errors to the session that they are about.
+type events struct {
+	mu      sync.Mutex // held while a session is requested, because its signal may overtake the reply
+	session *session
+}
+
+// listen returns cfg with callbacks that also tell the current session.
+func (e *events) listen(cfg Config) Config {
+	onSignal, onError := cfg.OnSignal, cfg.OnError
+	cfg.OnSignal = func(signal Signal) {
+		if s := e.about(signal.SubscriptionID); s != nil && signal.Kind == SignalStop {
+			s.end(fmt.Errorf("archive: recording %d stopped at position %d", signal.RecordingID, signal.Position))
+		} else if s != nil {
+			select {
+			case s.recording <- signal.RecordingID:
+			default:
+			}
+		}
+		onSignal(signal)
+	}
+	cfg.OnError = func(err *Error) {
+		if s := e.about(err.ID); s != nil {
+			s.end(err)
+		}
+		onError(err)
+	}
+	return cfg
+}
+
+func (e *events) about(subscriptionID int64) *session {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.session == nil || e.session.subscriptionID != subscriptionID {
+		return nil
+	}
+	return e.session
+}
+
+// begin opens the first session, on the latest recording of the name or on a new one.
+func (p *Publication) begin(ctx context.Context) error {
+	channel := p.channel
+	r, err := p.supervisor.archive.RecordingByName(ctx, p.cfg.Name, p.cfg.StreamID)
+	switch {
+	case errors.Is(err, CodeUnknownRecording):
+		p.recordingID = codec.None
+	case err != nil:
+		return err
+	default:
+		p.recordingID = r.ID
+		if r, err = p.awaitStop(ctx); err != nil {
+			return err
+		}
+		channel = continuing(channel, r, r.StopPosition)
+	}
+	s, id, err := p.record(ctx, channel)
+	if err != nil {
+		return err
+	}
+	p.recordingID, p.session, p.backlog.recorded = id, s, s.pub.Position()
+	return nil
+}
+
+// carryOn offers a session to Send until it fails. After the first, each session extends the recording.
+func (p *Publication) carryOn(ctx context.Context) (err error) {
+	s := p.session
+	if p.session = nil; s == nil {
+		if s, err = p.extend(ctx); err != nil {
+			return err
+		}
+	}
+	p.supervisor.offer(s)
+	select {
+	case <-s.life.Done():
+	case <-ctx.Done():
+	}
+	p.supervisor.withdraw(s)
+	s.pub.Close()
+	// A Send that is under way has finished with the backlog once it gives up its turn.
+	p.sending <- struct{}{}
+	p.sending.release()
+	s.end(aeron.ErrClosed)
+	return context.Cause(s.life)
+}
+
+// extend opens a session at the end of the recording, and publishes the backlog on it.
+func (p *Publication) extend(ctx context.Context) (*session, error) {
+	r, err := p.awaitStop(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(p.sessionIDs[:], r.SessionID) {
+		return nil, fmt.Errorf("%w: another publisher has written to recording %d", ErrHistoryLost, r.ID)
+	}
+	p.sessionIDs[0] = r.SessionID
+	if recorded, published := p.backlog.span(); r.StopPosition < recorded || r.StopPosition > published {
+		return nil, fmt.Errorf("%w: recording %d ends at %d, but %d was recorded and %d published", ErrHistoryLost, r.ID, r.StopPosition, recorded, published)
+	}
+	if p.backlog.trim(r.StopPosition) || p.Position() == r.StopPosition {
+		p.supervisor.progressed()
+	}
+	start, data, messages := p.backlog.snapshot()
+	if start < r.StopPosition { // the recording ends inside a message, or in the padding before one
+		if _, err := p.supervisor.archive.TruncateRecording(ctx, r.ID, start); err != nil {
+			return nil, err
+		}
+	}
+	s, _, err := p.record(ctx, continuing(p.channel, r, start))
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := within(ctx, s.life)
+	defer cancel(nil)
+	for _, m := range messages {
+		position, err := s.pub.Send(ctx, data[:m.length])
+		if err == nil && position != m.position {
+			err = fmt.Errorf("%w: the message that ended at %d now ends at %d", ErrHistoryLost, m.position, position)
+		}
+		if err != nil {
+			s.end(err)
+			s.pub.Close()
+			return nil, context.Cause(s.life)
+		}
+		data = data[m.length:]
+	}
+	return s, nil
+}
+
+// continuing returns the channel of a publication that carries on a recording from a position.
+func continuing(channel aeron.ChannelURI, r Recording, position int64) aeron.ChannelURI {
+	return channel.WithMTU(r.MTU).WithInitialPosition(position, r.InitialTermID, r.TermLength)
+}
+
+// awaitStop describes the recording once the archive has read the previous session to its end.
+func (p *Publication) awaitStop(ctx context.Context) (Recording, error) {
+	var pause backoff
+	for deadline := time.Now().Add(p.supervisor.cfg.Timeout); ; {
+		r, err := p.supervisor.archive.Recording(ctx, p.recordingID)
+		if err != nil || !r.Active() {
+			return r, err
+		}
+		if time.Now().After(deadline) {
+			return r, &Error{CodeActiveRecording, fmt.Sprintf("session %d is still writing to recording %d", r.SessionID, r.ID), codec.None}
+		}
+		if pause.sleep(ctx) != nil {
+			return r, ctx.Err()
+		}
+	}
+}
+
+// record adds a publication, waits until the archive is recording it, and returns the recording's id.
+func (p *Publication) record(ctx context.Context, channel aeron.ChannelURI) (*session, int64, error) {
+	pub, err := p.supervisor.driver.AddExclusivePublication(ctx, channel.String(), p.cfg.StreamID)
+	if err != nil {
+		return nil, 0, err
+	}
+	p.sessionIDs[1] = pub.SessionID()
+	s := &session{pub: pub, archive: p.supervisor.archive, recording: make(chan int64, 1)}
+	s.life, s.end = context.WithCancelCause(s.archive.life)
+	source := Source{p.source.WithSessionID(pub.SessionID()).String(), p.cfg.StreamID, p.cfg.RemoteChannel != "", true}
+
+	p.events.mu.Lock()
+	if p.events.session = s; p.recordingID == codec.None {
+		s.subscriptionID, err = s.archive.StartRecording(ctx, source)
+	} else {
+		s.subscriptionID, err = s.archive.ExtendRecording(ctx, p.recordingID, source)
+	}
+	p.events.mu.Unlock()
+	if err == nil {
+		select {
+		case id := <-s.recording:
+			return s, id, nil
+		case <-s.life.Done():
+		case <-ctx.Done():
+		case <-time.After(p.supervisor.cfg.Timeout):
+		}
+		err = cmp.Or(ctx.Err(), context.Cause(s.life), errors.New("archive: the archive does not receive "+source.Channel+"; one on another driver needs RemoteChannel"))
+		// The subscription would otherwise wait for this session until the archive restarts.
+		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_ = s.archive.StopSubscription(cleanup, s.subscriptionID)
+	}
+	s.end(err)
+	pub.Close()
+	return nil, 0, err
+}

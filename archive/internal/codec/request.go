@@ -1,0 +1,196 @@
+package codec
+
+// The templates of requests. Connect, Replicate and TaggedReplicate come only from old clients.
+const (
+	Connect                    Template = 2
+	CloseSession               Template = 3
+	StartRecording             Template = 4
+	StopRecording              Template = 5
+	Replay                     Template = 6
+	StopReplay                 Template = 7
+	ListRecordings             Template = 8
+	ListRecordingsForURI       Template = 9
+	ListRecording              Template = 10
+	ExtendRecording            Template = 11
+	RecordingPosition          Template = 12
+	TruncateRecording          Template = 13
+	StopRecordingSubscription  Template = 14
+	StopPosition               Template = 15
+	FindLastMatchingRecording  Template = 16
+	ListRecordingSubscriptions Template = 17
+	BoundedReplay              Template = 18
+	StopAllReplays             Template = 19
+	Replicate                  Template = 50
+	StopReplication            Template = 51
+	StartPosition              Template = 52
+	DetachSegments             Template = 53
+	DeleteDetachedSegments     Template = 54
+	PurgeSegments              Template = 55
+	AttachSegments             Template = 56
+	MigrateSegments            Template = 57
+	AuthConnect                Template = 58
+	ChallengeResponse          Template = 60
+	KeepAlive                  Template = 61
+	TaggedReplicate            Template = 62
+	StartRecording2            Template = 63
+	ExtendRecording2           Template = 64
+	StopRecordingByIdentity    Template = 65
+	Replicate2                 Template = 66
+	MaxRecordedPosition        Template = 67
+	ArchiveID                  Template = 68
+	PurgeRecording             Template = 104
+	ReplayToken                Template = 105
+	UpdateChannel              Template = 107
+)
+
+// Request is any message from a client to an archive. Its template says which fields it has.
+type Request struct {
+	Template                        Template
+	ControlSessionID, CorrelationID int64
+
+	RecordingID   int64 // or the first to list, or the source of a migration or replication
+	DestinationID int64 // the recording that a migration or replication adds to
+	ID            int64 // of the subscription, replay or replication to stop
+	Position      int64 // for a replication, where to stop
+	Length        int64
+	Token         int64
+
+	// Channel and StreamID are what to record, match or replay to. To connect they are
+	// the response stream, and to replicate they are the source's request stream.
+	Channel  string
+	StreamID int32
+
+	SessionID, Version, LimitCounterID, FileIOMaxLength int32
+	Skip, Count                                         int32
+	Remote, AutoStop, MatchStream                       bool
+	Credentials, ClientInfo                             string
+
+	ChannelTag, SubscriptionTag                                int64
+	LiveDestination, ReplicationChannel, SourceResponseChannel string
+}
+
+// Append appends the encoded request to dst. Its template must be a request's.
+func (r *Request) Append(dst []byte) []byte { return encode(dst, r.Template, r.layout) }
+
+// DecodeRequest decodes a request. The result does not refer to data.
+func DecodeRequest(data []byte) (r Request, err error) {
+	err = decode(data, &r.Template, r.layout)
+	return r, err
+}
+
+func (r *Request) layout(c *cursor) bool {
+	switch r.Template {
+	case Connect, AuthConnect:
+		r.connectLayout(c)
+		return true
+	case CloseSession:
+		c.i64(&r.ControlSessionID)
+		return true
+	}
+	c.i64(&r.ControlSessionID, &r.CorrelationID)
+	switch r.Template {
+	case KeepAlive, ArchiveID:
+	case ChallengeResponse:
+		c.text(&r.Credentials)
+	case StartRecording, StartRecording2, ExtendRecording, ExtendRecording2:
+		r.recordLayout(c)
+	case StopRecording:
+		c.i32(&r.StreamID)
+		c.text(&r.Channel)
+	case StopRecordingSubscription, StopReplay, StopReplication:
+		c.i64(&r.ID)
+	case StopRecordingByIdentity, ListRecording, StartPosition, StopPosition, RecordingPosition, MaxRecordedPosition,
+		ReplayToken, StopAllReplays, PurgeRecording, DeleteDetachedSegments, AttachSegments:
+		c.i64(&r.RecordingID)
+	case TruncateRecording, DetachSegments, PurgeSegments:
+		c.i64(&r.RecordingID, &r.Position)
+	case MigrateSegments:
+		c.i64(&r.RecordingID, &r.DestinationID)
+	case UpdateChannel:
+		c.i64(&r.RecordingID)
+		c.text(&r.Channel)
+	case ListRecordings:
+		c.i64(&r.RecordingID)
+		c.i32(&r.Count)
+	case ListRecordingsForURI:
+		c.i64(&r.RecordingID)
+		c.i32(&r.Count, &r.StreamID)
+		c.text(&r.Channel)
+	case FindLastMatchingRecording:
+		c.i64(&r.RecordingID)
+		c.i32(&r.SessionID, &r.StreamID)
+		c.text(&r.Channel)
+	case ListRecordingSubscriptions:
+		c.i32(&r.Skip, &r.Count)
+		c.flag(&r.MatchStream)
+		c.i32(&r.StreamID)
+		c.text(&r.Channel)
+	case Replay, BoundedReplay:
+		r.replayLayout(c)
+	case Replicate, TaggedReplicate, Replicate2:
+		r.replicateLayout(c)
+	default:
+		return false
+	}
+	return true
+}
+
+func (r *Request) connectLayout(c *cursor) {
+	c.i64(&r.CorrelationID)
+	c.i32(&r.StreamID)
+	optional(c, 2, c.i32, &r.Version, 0)
+	c.text(&r.Channel)
+	if r.Template == AuthConnect {
+		c.text(&r.Credentials)
+		if c.since(12) {
+			c.text(&r.ClientInfo)
+		}
+	}
+}
+
+func (r *Request) recordLayout(c *cursor) {
+	if r.Template == ExtendRecording || r.Template == ExtendRecording2 {
+		c.i64(&r.RecordingID)
+	}
+	c.i32(&r.StreamID)
+	c.flag(&r.Remote)
+	if r.Template == StartRecording2 || r.Template == ExtendRecording2 {
+		c.flag(&r.AutoStop)
+	}
+	c.text(&r.Channel)
+}
+
+func (r *Request) replayLayout(c *cursor) {
+	c.i64(&r.RecordingID, &r.Position, &r.Length)
+	if r.Template == BoundedReplay {
+		c.i32(&r.LimitCounterID)
+	}
+	c.i32(&r.StreamID)
+	optional(c, 7, c.i32, &r.FileIOMaxLength, None)
+	optional(c, 10, c.i64, &r.Token, None)
+	c.text(&r.Channel)
+}
+
+func (r *Request) replicateLayout(c *cursor) {
+	c.i64(&r.RecordingID, &r.DestinationID)
+	if r.Template == Replicate2 {
+		c.i64(&r.Position)
+	}
+	if r.Template != Replicate {
+		c.i64(&r.ChannelTag, &r.SubscriptionTag)
+	}
+	c.i32(&r.StreamID)
+	c.text(&r.Channel, &r.LiveDestination)
+	if r.Template != Replicate2 {
+		return
+	}
+	optional(c, 7, c.i32, &r.FileIOMaxLength, None)
+	optional(c, 8, c.i32, &r.SessionID, None)
+	c.text(&r.ReplicationChannel)
+	if c.since(8) {
+		c.text(&r.Credentials)
+	}
+	if c.since(10) {
+		c.text(&r.SourceResponseChannel)
+	}
+}

@@ -1,0 +1,228 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/aeron/aeron"
+)
+
+// errFeedEnded ends an attempt whose replay or live stream has reached its end, which is no failure.
+var errFeedEnded = errors.New("the stream has ended")
+
+// locate finds the recording, and the position to start from.
+func (s *Subscription) locate(ctx context.Context) (err error) {
+	archive := s.supervisor.archive
+	if s.cfg.Name == "" {
+		s.recording, err = archive.Recording(ctx, s.cfg.RecordingID)
+	} else {
+		s.recording, err = archive.RecordingByName(ctx, s.cfg.Name, s.cfg.StreamID)
+	}
+	if err != nil {
+		return err
+	}
+	r := s.recording
+	recorded, err := archive.RecordedPosition(ctx, r.ID)
+	// A position that came from the live stream may be a little ahead of an active recording.
+	var pause backoff
+	for deadline := time.Now().Add(s.supervisor.cfg.Timeout); err == nil && r.Active() && recorded < s.cfg.Position && time.Now().Before(deadline); {
+		_ = pause.sleep(ctx) // the query returns the context's error
+		recorded, err = archive.RecordedPosition(ctx, r.ID)
+	}
+	if err != nil {
+		return err
+	}
+	switch s.position = s.cfg.Position; {
+	case s.position == FromStart:
+		s.position = r.StartPosition
+	case s.position == FromLive:
+		s.position = recorded
+	case s.position < r.StartPosition || s.position > recorded:
+		return fmt.Errorf("%w: recording %d holds positions %d to %d, not %d", ErrHistoryLost, r.ID, r.StartPosition, recorded, s.position)
+	}
+	s.cfg.RecordingID, s.previous = r.ID, s.position
+	return nil
+}
+
+// follow replays from the position, joins the live stream if it can, and returns when either ends.
+func (s *Subscription) follow(ctx context.Context) error {
+	r, from, err := s.awaitMessages(ctx)
+	if err != nil {
+		return err
+	}
+	replay, err := s.supervisor.archive.Replay(ctx, ReplayConfig{RecordingID: r.ID, Position: from, Channel: s.cfg.ReplayChannel, StreamID: s.cfg.ReplayStreamID})
+	if err != nil {
+		return err
+	}
+	defer replay.Close()
+	if joined := replay.image.JoinPosition(); joined != from {
+		return fmt.Errorf("archive: the replay of recording %d was joined at %d instead of %d", r.ID, joined, from)
+	}
+
+	// Until the switch to the live stream, the attempt also ends with the replay and with the archive.
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	replaying, endReplay := within(ctx, replay.client.life)
+	defer endReplay(nil)
+	go func() {
+		select {
+		case <-replay.Done():
+			endReplay(endOf(replay.image))
+		case <-replaying.Done():
+		}
+	}()
+	f := &feed{sub: replay.Subscription, image: replay.image, end: endReplay, read: from}
+	s.supervisor.offer(f)
+	defer s.supervisor.current.Store(nil)
+
+	if s.cfg.LiveChannel != "" && r.Active() {
+		live, err := s.merge(replaying, r, f, end)
+		if err == nil {
+			defer live.sub.Close()
+			s.supervisor.progressed()
+			s.supervisor.offer(live)
+			endReplay(nil)
+			replay.Close() // a reader that waits on it moves to the live stream
+			select {
+			case <-ctx.Done():
+				return failure(context.Cause(ctx))
+			case <-s.supervisor.driver.Done():
+				return s.supervisor.driver.Err()
+			}
+		}
+		endReplay(err)
+	}
+	<-replaying.Done()
+	if !r.Active() && replay.image.Position() >= r.StopPosition {
+		s.exhausted = r.StopPosition
+	}
+	return failure(context.Cause(replaying))
+}
+
+func endOf(img *aeron.Image) error {
+	if img.Reason() == aeron.ImageEndOfStream {
+		return errFeedEnded
+	}
+	return fmt.Errorf("archive: the stream on %s ended: %v", img.Subscription().Channel(), img.Reason())
+}
+
+func failure(cause error) error {
+	if cause == errFeedEnded {
+		return nil
+	}
+	return cause
+}
+
+// awaitMessages waits until the recording is active or holds new messages, and returns it with the position to replay from.
+func (s *Subscription) awaitMessages(ctx context.Context) (Recording, int64, error) {
+	archive := s.supervisor.archive
+	for pause := (backoff{}); ; {
+		r, err := archive.Recording(ctx, s.cfg.RecordingID)
+		if err != nil {
+			return r, 0, err
+		}
+		s.mu.Lock()
+		from, position := s.previous, s.position
+		s.mu.Unlock()
+		if from < r.StartPosition {
+			from = position
+		}
+		switch {
+		case r.InitialTermID != s.recording.InitialTermID || r.StreamID != s.recording.StreamID:
+			return r, 0, fmt.Errorf("%w: recording %d is now of another stream", ErrHistoryLost, r.ID)
+		case position < r.StartPosition:
+			return r, 0, fmt.Errorf("%w: recording %d now starts at %d, past position %d", ErrHistoryLost, r.ID, r.StartPosition, position)
+		case r.Active():
+			if recorded, err := archive.RecordedPosition(ctx, r.ID); err != nil || recorded >= position {
+				return r, from, err
+			}
+		case r.StopPosition < position:
+			// The live stream got ahead of the archive. A publisher that still runs will record the rest.
+			return r, 0, fmt.Errorf("archive: recording %d stopped at %d, short of position %d, and its publisher has yet to extend it", r.ID, r.StopPosition, position)
+		case r.StopPosition > position && r.StopPosition != s.exhausted:
+			return r, from, nil
+		}
+		if err := pause.sleep(ctx); err != nil {
+			return r, 0, err
+		}
+	}
+}
+
+// merge waits until the replay has nearly caught up, subscribes to the live stream, and returns
+// that once the replay has delivered all that comes before it. The live feed calls end when it ends.
+func (s *Subscription) merge(ctx context.Context, r Recording, replay *feed, end context.CancelCauseFunc) (*feed, error) {
+	// The live subscription holds the publisher back until it is read, so it is added only near the end.
+	for pause := (backoff{}); ; {
+		recorded, err := s.supervisor.archive.RecordedPosition(ctx, r.ID)
+		if err != nil {
+			return nil, err
+		}
+		if recorded-s.Position() <= int64(r.TermLength/4) {
+			break
+		}
+		if err := pause.sleep(ctx); err != nil {
+			return nil, err
+		}
+	}
+	images := make(chan *aeron.Image, 1)
+	sub, err := s.supervisor.driver.AddSubscriptionWith(ctx, s.live.WithSessionID(r.SessionID).String(), r.StreamID, aeron.SubscriptionConfig{
+		OnAvailableImage: func(img *aeron.Image) {
+			select {
+			case images <- img:
+			default:
+			}
+		},
+		OnUnavailableImage: func(img *aeron.Image) { end(endOf(img)) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	live := &feed{sub: sub, live: true, end: end}
+	select {
+	case live.image = <-images:
+		err = s.meet(ctx, r, replay, live)
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		sub.Close()
+		return nil, err
+	}
+	return live, nil
+}
+
+// meet waits until the replay has reached the start of the live feed.
+func (s *Subscription) meet(ctx context.Context, r Recording, replay, live *feed) error {
+	if live.image.InitialTermID() != r.InitialTermID {
+		return fmt.Errorf("archive: session %d of %s is not the stream of recording %d", r.SessionID, s.cfg.LiveChannel, r.ID)
+	}
+	start, skipped := live.image.JoinPosition(), false
+	for pause := (backoff{}); ; {
+		s.mu.Lock()
+		met := replay.read >= max(start, s.position)
+		live.read = s.position
+		s.mu.Unlock()
+		if met {
+			return nil
+		}
+		if !skipped {
+			// The live stream may start inside a message that is longer than the sender's window. The archive
+			// cannot get the rest while this image is unread, so read it up to the end of a whole message.
+			var m aeron.Message
+			before := live.image.Position()
+			switch ok, err := live.sub.TryReceive(&m); {
+			case err != nil:
+				return err
+			case ok:
+				start, skipped = m.Position, true
+			case live.image.Position() > before:
+				pause = backoff{}
+			}
+		}
+		if err := pause.sleep(ctx); err != nil {
+			return err
+		}
+	}
+}

@@ -43,6 +43,7 @@ func TestArchiveClient(t *testing.T) {
 			t.Run("segments", a.testSegments)
 			t.Run("replication", a.testReplication)
 			t.Run("durable", a.testDurable)
+			t.Run("partial message", a.testPartialMessage)
 			t.Run("crash", a.testCrash) // last, because it replaces the driver and the JVM
 		})
 	}

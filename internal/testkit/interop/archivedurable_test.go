@@ -149,3 +149,17 @@ func (a *archives) testCrash(t *testing.T) {
 	eventually(t, "the client to stop", func() bool { return c.Err() != nil })
 	failsWith(t, c.Err(), archive.ErrDisconnected)
 }
+
+// A recording ends inside a message, as when the publisher and the archive die together, and another publisher carries on.
+func (a *archives) testPartialMessage(t *testing.T) {
+	ctx, c := patiently(t), a.connect(t, overIPC)
+	r, positions := c.record(t, smallTerms, 700, 500)
+	must(c.TruncateRecording(ctx, r.ID, positions[499]+int64(r.MTU)))(t)
+	c.await(t, archive.SignalDelete)
+	sub := a.subscribe(t, archive.SubscriptionConfig{Archive: overIPC, RecordingID: r.ID, LiveChannel: "aeron:ipc"})
+	expectNumbered(t, sub, 0, 499)
+	pub := a.publish(t, archive.PublicationConfig{Archive: overIPC, Name: "test", Channel: "aeron:ipc", StreamID: 700})
+	pass(t, pub, sub, 499, 510)
+	expectNumbered(t, a.subscribe(t, archive.SubscriptionConfig{Archive: overIPC, RecordingID: r.ID}), 0, 510)
+	check(t, pub.Close())
+}

@@ -84,6 +84,10 @@ func (c *Client) exchange(caller context.Context, pub *aeron.ExclusivePublicatio
 	c.mu.Lock()
 	c.pending[request.CorrelationID] = pending
 	c.mu.Unlock()
+	select {
+	case c.asked <- struct{}{}:
+	default:
+	}
 
 	err := c.sending.take(ctx)
 	if err == nil {
@@ -136,7 +140,7 @@ func unknownRecording(id int64) error {
 }
 
 // dispatch passes one message from the archive to the call or the callback that it is for.
-func (c *Client) dispatch(data []byte, _ *aeron.Header) error {
+func (c *Client) dispatch(data []byte) error {
 	r, err := codec.DecodeResponse(data)
 	if errors.Is(err, codec.ErrUnknown) {
 		return nil

@@ -7,10 +7,14 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/archive/internal/codec"
 )
+
+// maxSignalDelay is how long a signal or a late error may lie unread while no call is under way.
+const maxSignalDelay = 50 * time.Millisecond
 
 // Client is a control session with an archive. It is safe for any number of goroutines,
 // and reads the archive's responses by itself.
@@ -31,6 +35,7 @@ type Client struct {
 	stopped   chan struct{} // closed once the streams have been released
 	listing   turn          // the archive serves one listing at a time for a session
 	sending   turn          // one goroutine at a time may publish a request
+	asked     chan struct{} // wakes the reader of responses
 	callbacks callbacks
 
 	mu        sync.Mutex
@@ -43,7 +48,7 @@ type Client struct {
 // starting, for as long as ctx and cfg.Timeout allow. Cancelling ctx afterwards does not affect the session.
 func Connect(ctx context.Context, client *aeron.Client, cfg Config) (*Client, error) {
 	c := &Client{
-		aeron: client, cfg: cfg.withDefaults(), stopped: make(chan struct{}), listing: newTurn(), sending: newTurn(),
+		aeron: client, cfg: cfg.withDefaults(), stopped: make(chan struct{}), asked: make(chan struct{}, 1), listing: newTurn(), sending: newTurn(),
 		sessionID: codec.None, pending: map[int64]*call{}, started: map[int64]int64{},
 	}
 	c.life, c.stop = context.WithCancelCause(context.Background())
@@ -117,7 +122,7 @@ func (c *Client) authenticate(ctx context.Context, responseChannel string) error
 // receive reads responses until the client stops, and then releases its streams.
 func (c *Client) receive() {
 	defer close(c.stopped)
-	c.lose(c.responses.Consume(c.life, c.dispatch))
+	c.lose(c.readResponses())
 	c.sending <- struct{}{} // never released: a stopped client sends nothing more
 	if session := c.session(); session != codec.None {
 		// If this is not delivered, the archive ends the session when the request stream ends.
@@ -125,6 +130,40 @@ func (c *Client) receive() {
 	}
 	c.requests.Close()
 	c.responses.Close()
+}
+
+// readResponses dispatches responses until the client stops. Upstream's Archive cannot wake a subscriber, so to wait on
+// its stream is to poll it often. That is done only while a call awaits its answer; otherwise the looks grow further apart.
+func (c *Client) readResponses() error {
+	var m aeron.Message
+	for pause := time.Millisecond; ; {
+		ok, err := c.responses.TryReceive(&m)
+		if !ok && err == nil && (c.awaited() || c.life.Err() != nil) {
+			ok, err = true, c.responses.Receive(c.life, &m)
+		}
+		if ok && err == nil {
+			err = c.dispatch(m.Data)
+		}
+		if err != nil {
+			return err
+		}
+		if ok {
+			continue
+		}
+		select {
+		case <-c.asked:
+			pause = time.Millisecond
+		case <-time.After(pause):
+			pause = min(2*pause, maxSignalDelay)
+		case <-c.life.Done():
+		}
+	}
+}
+
+func (c *Client) awaited() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.pending) > 0
 }
 
 // lose stops the client because its response stream has failed. If the driver is the cause, it says that instead.

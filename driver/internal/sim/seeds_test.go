@@ -28,7 +28,7 @@ var (
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // pastFailures are seeds that have found a fault.
-var pastFailures = []uint64{57, 239, 2788, 5033, 5793}
+var pastFailures = []uint64{57, 239, 2788, 5033, 5793, 24467, 27120, 85301}
 
 func TestSeeds(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(800)) // the live heap is tiny, so collections would be constant

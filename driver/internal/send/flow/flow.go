@@ -144,6 +144,7 @@ func (c *Control) OnStatus(s wire.Status, position, sent int64, from netip.AddrP
 	c.followImage(r, s, min(position, sent))
 	r.Addr, r.heardAt, r.live, r.left = from, now, true, false
 	r.member = (c.config.Strategy != Tagged || c.eligible(s.GroupTag)) && position >= r.exemptTo
+	c.countSkipped(r, s, min(position, sent))
 	had := r.has
 	r.report(s, position, sent)
 	if !s.Exact() {

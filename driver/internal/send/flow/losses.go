@@ -42,8 +42,8 @@ func (l *losses) add(bytes int64) { l.missed += min(bytes, math.MaxInt64/2-l.mis
 // Missed returns how many bytes some receiver did not get. It rises before Delivered passes them.
 func (c *Control) Missed() int64 { return c.losses.missed }
 
-// followImage notes which image a status message comes from, and counts what that image has skipped
-// and what lies between it and the last. position is that of the message.
+// followImage notes which image a status message comes from, and counts what lies between that image
+// and the last. position is that of the message.
 func (c *Control) followImage(r *Receiver, s wire.Status, position int64) {
 	// Upstream does not say where an image starts, but it cannot be after the last setup.
 	start, isNew := min(position, c.offered), r.joining
@@ -58,6 +58,10 @@ func (c *Control) followImage(r *Receiver, s wire.Status, position int64) {
 		r.image, r.from, r.has, r.skipped = s.Image.ID, from, max(r.has, start), 0
 	}
 	r.joining, r.dropout = false, false
+}
+
+// countSkipped counts what an unreliable image has given up on, which it may report in its very first status message.
+func (c *Control) countSkipped(r *Receiver, s wire.Status, position int64) {
 	if skipped := min(s.Image.Skipped, position-r.from); skipped > r.skipped {
 		if r.member || !c.stream.Group {
 			c.losses.add(skipped - r.skipped)

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"strings"
@@ -72,13 +73,13 @@ func TestBlockLengths(t *testing.T) {
 		28: {8, 63}, 32: {9, 11, 13, 16, 17, 53, 55, 57}, 36: {50, 64}, 52: {62}, 56: {6}, 60: {18}, 68: {66},
 	} {
 		for _, template := range templates {
-			if got := le.Uint16((&Request{Template: template}).Append(nil)); got != want {
+			if got := binary.LittleEndian.Uint16((&Request{Template: template}).Append(nil)); got != want {
 				t.Errorf("request %d has a block of %d, want %d", template, got, want)
 			}
 		}
 	}
 	for template, want := range map[Template]uint16{1: 32, 22: 80, 23: 28, 24: 44, 59: 20, 101: 24, 102: 24, 103: 24, 106: 8} {
-		if got := le.Uint16((&Response{Template: template}).Append(nil)); got != want {
+		if got := binary.LittleEndian.Uint16((&Response{Template: template}).Append(nil)); got != want {
 			t.Errorf("response %d has a block of %d, want %d", template, got, want)
 		}
 	}

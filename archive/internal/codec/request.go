@@ -1,5 +1,7 @@
 package codec
 
+import "github.com/aeron/aeron/internal/sbe"
+
 // The templates of requests. Connect, Replicate and TaggedReplicate come only from old clients.
 const (
 	Connect                    Template = 2
@@ -70,61 +72,66 @@ type Request struct {
 }
 
 // Append appends the encoded request to dst. Its template must be a request's.
-func (r *Request) Append(dst []byte) []byte { return encode(dst, r.Template, r.layout) }
+func (r *Request) Append(dst []byte) []byte {
+	c := schema.Encoder(dst, r.Template)
+	return c.Encoded(r.layout(&c))
+}
 
 // DecodeRequest decodes a request. The result does not refer to data.
 func DecodeRequest(data []byte) (r Request, err error) {
-	err = decode(data, &r.Template, r.layout)
+	c := schema.Decoder(data)
+	r.Template = c.Template()
+	err = c.Decoded(r.layout(&c))
 	return r, err
 }
 
-func (r *Request) layout(c *cursor) bool {
+func (r *Request) layout(c *sbe.Cursor) bool {
 	switch r.Template {
 	case Connect, AuthConnect:
 		r.connectLayout(c)
 		return true
 	case CloseSession:
-		c.i64(&r.ControlSessionID)
+		c.I64(&r.ControlSessionID)
 		return true
 	}
-	c.i64(&r.ControlSessionID, &r.CorrelationID)
+	c.I64(&r.ControlSessionID, &r.CorrelationID)
 	switch r.Template {
 	case KeepAlive, ArchiveID:
 	case ChallengeResponse:
-		c.text(&r.Credentials)
+		c.Text(&r.Credentials)
 	case StartRecording, StartRecording2, ExtendRecording, ExtendRecording2:
 		r.recordLayout(c)
 	case StopRecording:
-		c.i32(&r.StreamID)
-		c.text(&r.Channel)
+		c.I32(&r.StreamID)
+		c.Text(&r.Channel)
 	case StopRecordingSubscription, StopReplay, StopReplication:
-		c.i64(&r.ID)
+		c.I64(&r.ID)
 	case StopRecordingByIdentity, ListRecording, StartPosition, StopPosition, RecordingPosition, MaxRecordedPosition,
 		ReplayToken, StopAllReplays, PurgeRecording, DeleteDetachedSegments, AttachSegments:
-		c.i64(&r.RecordingID)
+		c.I64(&r.RecordingID)
 	case TruncateRecording, DetachSegments, PurgeSegments:
-		c.i64(&r.RecordingID, &r.Position)
+		c.I64(&r.RecordingID, &r.Position)
 	case MigrateSegments:
-		c.i64(&r.RecordingID, &r.DestinationID)
+		c.I64(&r.RecordingID, &r.DestinationID)
 	case UpdateChannel:
-		c.i64(&r.RecordingID)
-		c.text(&r.Channel)
+		c.I64(&r.RecordingID)
+		c.Text(&r.Channel)
 	case ListRecordings:
-		c.i64(&r.RecordingID)
-		c.i32(&r.Count)
+		c.I64(&r.RecordingID)
+		c.I32(&r.Count)
 	case ListRecordingsForURI:
-		c.i64(&r.RecordingID)
-		c.i32(&r.Count, &r.StreamID)
-		c.text(&r.Channel)
+		c.I64(&r.RecordingID)
+		c.I32(&r.Count, &r.StreamID)
+		c.Text(&r.Channel)
 	case FindLastMatchingRecording:
-		c.i64(&r.RecordingID)
-		c.i32(&r.SessionID, &r.StreamID)
-		c.text(&r.Channel)
+		c.I64(&r.RecordingID)
+		c.I32(&r.SessionID, &r.StreamID)
+		c.Text(&r.Channel)
 	case ListRecordingSubscriptions:
-		c.i32(&r.Skip, &r.Count)
-		c.flag(&r.MatchStream)
-		c.i32(&r.StreamID)
-		c.text(&r.Channel)
+		c.I32(&r.Skip, &r.Count)
+		c.Flag(&r.MatchStream)
+		c.I32(&r.StreamID)
+		c.Text(&r.Channel)
 	case Replay, BoundedReplay:
 		r.replayLayout(c)
 	case Replicate, TaggedReplicate, Replicate2:
@@ -135,62 +142,62 @@ func (r *Request) layout(c *cursor) bool {
 	return true
 }
 
-func (r *Request) connectLayout(c *cursor) {
-	c.i64(&r.CorrelationID)
-	c.i32(&r.StreamID)
-	optional(c, 2, c.i32, &r.Version, 0)
-	c.text(&r.Channel)
+func (r *Request) connectLayout(c *sbe.Cursor) {
+	c.I64(&r.CorrelationID)
+	c.I32(&r.StreamID)
+	c.I32Since(2, &r.Version, 0)
+	c.Text(&r.Channel)
 	if r.Template == AuthConnect {
-		c.text(&r.Credentials)
-		if c.since(12) {
-			c.text(&r.ClientInfo)
+		c.Text(&r.Credentials)
+		if c.Since(12) {
+			c.Text(&r.ClientInfo)
 		}
 	}
 }
 
-func (r *Request) recordLayout(c *cursor) {
+func (r *Request) recordLayout(c *sbe.Cursor) {
 	if r.Template == ExtendRecording || r.Template == ExtendRecording2 {
-		c.i64(&r.RecordingID)
+		c.I64(&r.RecordingID)
 	}
-	c.i32(&r.StreamID)
-	c.flag(&r.Remote)
+	c.I32(&r.StreamID)
+	c.Flag(&r.Remote)
 	if r.Template == StartRecording2 || r.Template == ExtendRecording2 {
-		c.flag(&r.AutoStop)
+		c.Flag(&r.AutoStop)
 	}
-	c.text(&r.Channel)
+	c.Text(&r.Channel)
 }
 
-func (r *Request) replayLayout(c *cursor) {
-	c.i64(&r.RecordingID, &r.Position, &r.Length)
+func (r *Request) replayLayout(c *sbe.Cursor) {
+	c.I64(&r.RecordingID, &r.Position, &r.Length)
 	if r.Template == BoundedReplay {
-		c.i32(&r.LimitCounterID)
+		c.I32(&r.LimitCounterID)
 	}
-	c.i32(&r.StreamID)
-	optional(c, 7, c.i32, &r.FileIOMaxLength, None)
-	optional(c, 10, c.i64, &r.Token, None)
-	c.text(&r.Channel)
+	c.I32(&r.StreamID)
+	c.I32Since(7, &r.FileIOMaxLength, None)
+	c.I64Since(10, &r.Token, None)
+	c.Text(&r.Channel)
 }
 
-func (r *Request) replicateLayout(c *cursor) {
-	c.i64(&r.RecordingID, &r.DestinationID)
+func (r *Request) replicateLayout(c *sbe.Cursor) {
+	c.I64(&r.RecordingID, &r.DestinationID)
 	if r.Template == Replicate2 {
-		c.i64(&r.Position)
+		c.I64(&r.Position)
 	}
 	if r.Template != Replicate {
-		c.i64(&r.ChannelTag, &r.SubscriptionTag)
+		c.I64(&r.ChannelTag, &r.SubscriptionTag)
 	}
-	c.i32(&r.StreamID)
-	c.text(&r.Channel, &r.LiveDestination)
+	c.I32(&r.StreamID)
+	c.Text(&r.Channel, &r.LiveDestination)
 	if r.Template != Replicate2 {
 		return
 	}
-	optional(c, 7, c.i32, &r.FileIOMaxLength, None)
-	optional(c, 8, c.i32, &r.SessionID, None)
-	c.text(&r.ReplicationChannel)
-	if c.since(8) {
-		c.text(&r.Credentials)
+	c.I32Since(7, &r.FileIOMaxLength, None)
+	c.I32Since(8, &r.SessionID, None)
+	c.Text(&r.ReplicationChannel)
+	if c.Since(8) {
+		c.Text(&r.Credentials)
 	}
-	if c.since(10) {
-		c.text(&r.SourceResponseChannel)
+	if c.Since(10) {
+		c.Text(&r.SourceResponseChannel)
 	}
 }

@@ -1,5 +1,7 @@
 package codec
 
+import "github.com/aeron/aeron/internal/sbe"
+
 // The templates of an archive's messages. RecordingStarted, RecordingProgress and RecordingStopped
 // go to its events channel, and the others to a client's response channel.
 const (
@@ -40,44 +42,49 @@ type Response struct {
 }
 
 // Append appends the encoded response to dst. Its template must be a response's.
-func (r *Response) Append(dst []byte) []byte { return encode(dst, r.Template, r.layout) }
+func (r *Response) Append(dst []byte) []byte {
+	c := schema.Encoder(dst, r.Template)
+	return c.Encoded(r.layout(&c))
+}
 
 // DecodeResponse decodes a response. The result does not refer to data.
 func DecodeResponse(data []byte) (r Response, err error) {
-	err = decode(data, &r.Template, r.layout)
+	c := schema.Decoder(data)
+	r.Template = c.Template()
+	err = c.Decoded(r.layout(&c))
 	return r, err
 }
 
-func (r *Response) layout(c *cursor) bool {
+func (r *Response) layout(c *sbe.Cursor) bool {
 	switch r.Template {
 	case ControlResponse:
-		c.i64(&r.ControlSessionID, &r.CorrelationID, &r.Result)
-		c.i32(&r.Code)
-		optional(c, 4, c.i32, &r.Version, 0)
-		c.text(&r.Text)
+		c.I64(&r.ControlSessionID, &r.CorrelationID, &r.Result)
+		c.I32(&r.Code)
+		c.I32Since(4, &r.Version, 0)
+		c.Text(&r.Text)
 	case Challenge:
-		c.i64(&r.ControlSessionID, &r.CorrelationID)
-		c.i32(&r.Version)
-		c.text(&r.Text)
+		c.I64(&r.ControlSessionID, &r.CorrelationID)
+		c.I32(&r.Version)
+		c.Text(&r.Text)
 	case Ping:
-		c.i64(&r.ControlSessionID)
+		c.I64(&r.ControlSessionID)
 	case RecordingDescriptor:
-		c.i64(&r.ControlSessionID, &r.CorrelationID, &r.RecordingID, &r.StartTime, &r.StopTime, &r.StartPosition, &r.StopPosition)
-		c.i32(&r.InitialTermID, &r.SegmentLength, &r.TermLength, &r.MTU, &r.SessionID, &r.StreamID)
-		c.text(&r.StrippedChannel, &r.Channel, &r.SourceIdentity)
+		c.I64(&r.ControlSessionID, &r.CorrelationID, &r.RecordingID, &r.StartTime, &r.StopTime, &r.StartPosition, &r.StopPosition)
+		c.I32(&r.InitialTermID, &r.SegmentLength, &r.TermLength, &r.MTU, &r.SessionID, &r.StreamID)
+		c.Text(&r.StrippedChannel, &r.Channel, &r.SourceIdentity)
 	case RecordingSubscriptionDescriptor:
-		c.i64(&r.ControlSessionID, &r.CorrelationID, &r.SubscriptionID)
-		c.i32(&r.StreamID)
-		c.text(&r.Channel)
+		c.I64(&r.ControlSessionID, &r.CorrelationID, &r.SubscriptionID)
+		c.I32(&r.StreamID)
+		c.Text(&r.Channel)
 	case RecordingSignal:
-		c.i64(&r.ControlSessionID, &r.CorrelationID, &r.RecordingID, &r.SubscriptionID, &r.Position)
-		c.i32(&r.Signal)
+		c.I64(&r.ControlSessionID, &r.CorrelationID, &r.RecordingID, &r.SubscriptionID, &r.Position)
+		c.I32(&r.Signal)
 	case RecordingStarted:
-		c.i64(&r.RecordingID, &r.StartPosition)
-		c.i32(&r.SessionID, &r.StreamID)
-		c.text(&r.Channel, &r.SourceIdentity)
+		c.I64(&r.RecordingID, &r.StartPosition)
+		c.I32(&r.SessionID, &r.StreamID)
+		c.Text(&r.Channel, &r.SourceIdentity)
 	case RecordingProgress, RecordingStopped:
-		c.i64(&r.RecordingID, &r.StartPosition, &r.Position)
+		c.I64(&r.RecordingID, &r.StartPosition, &r.Position)
 	default:
 		return false
 	}

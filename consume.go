@@ -143,7 +143,7 @@ func (s *Subscription) consumeOnce(ctx context.Context, handler func([]byte, *He
 	}
 	for i, left := s.first(len(images)), len(images); left > 0; i, left = following(i, len(images)), left-1 {
 		if img := images[i]; img.reader.Ready() {
-			read, err := img.consume(handler, math.MaxInt64)
+			read, err := img.consume(handler, math.MaxInt64, consumeBatch)
 			if n += read; err != nil || left > 1 && read > 0 && ctx.Err() != nil {
 				s.next.Store(int64(i)) // the next call starts just past this image
 				return n, err
@@ -153,11 +153,11 @@ func (s *Subscription) consumeOnce(ctx context.Context, handler func([]byte, *He
 	return n, nil
 }
 
-// consume handles a batch of the fragments that start below bound.
-func (img *Image) consume(handler func([]byte, *Header) error, bound int64) (int, error) {
+// consume handles up to limit of the fragments that start below bound.
+func (img *Image) consume(handler func([]byte, *Header) error, bound int64, limit int) (int, error) {
 	// A batch must not hold much of a small log, or a handler that sends to its own stream would wait for ever.
 	bound = min(bound, img.Position()+int64(img.TermLength()/8))
-	n, err := logbuf.Consume(img.reader, handler, consumeBatch, bound)
+	n, err := logbuf.Consume(img.reader, handler, limit, bound)
 	switch err := err.(type) { //nolint:errorlint // logbuf returns these two bare, and a handler's error may wrap anything
 	case nil:
 		return n, nil

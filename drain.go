@@ -61,7 +61,7 @@ func (img *Image) drain(ctx context.Context, handler func([]byte, *Header) error
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		n, err := img.consume(checked, end)
+		n, err := img.consume(checked, end, consumeBatch)
 		if _, missed := errors.AsType[*GapError](err); missed && failure == nil {
 			gap = cmp.Or(gap, err)
 		} else if err != nil {

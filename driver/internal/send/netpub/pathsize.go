@@ -52,13 +52,14 @@ func (p *Publication) searchPathSize(now clock.Mono) {
 		p.endSearch(now)
 		return
 	}
+	// The full length goes first: a policer drops the end of a burst, and would pass for a narrow path.
+	p.sendSizeProbe(p.log.MTU(), now)
 	known := s.carried()
 	for _, length := range probeLengths {
 		if length > known && length < p.log.MTU() {
 			p.sendSizeProbe(length, now)
 		}
 	}
-	p.sendSizeProbe(p.log.MTU(), now)
 	s.stepAt = now.Add(roundInterval)
 	if s.rounds++; s.rounds == searchRounds {
 		rtt, _ := p.pace.Report()

@@ -1,6 +1,8 @@
 package driver_test
 
 import (
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +16,7 @@ import (
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/aerontest"
 	"github.com/aeron/aeron/driver"
+	"github.com/aeron/aeron/internal/wire"
 	"github.com/aeron/aeron/monitor"
 )
 
@@ -24,7 +27,7 @@ type proxy struct {
 	cut             atomic.Bool
 }
 
-// newProxy returns a proxy that drops data beyond one datagram in each interval.
+// newProxy returns a proxy that lets the stream advance by a kilobyte in each interval, and drops the data beyond.
 func newProxy(t *testing.T, interval time.Duration) *proxy {
 	conn := must(net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)}))
 	receiver := netip.MustParseAddrPort(aerontest.FreeAddress(t))
@@ -33,8 +36,8 @@ func newProxy(t *testing.T, interval time.Duration) *proxy {
 	t.Cleanup(func() { conn.Close(); running.Wait() })
 	running.Go(func() {
 		var (
-			sender netip.AddrPort
-			freeAt time.Time
+			sender  netip.AddrPort
+			firstAt time.Time // of the first data
 		)
 		for b := make([]byte, 2048); ; {
 			n, from, err := conn.ReadFromUDPAddrPort(b)
@@ -45,10 +48,15 @@ func newProxy(t *testing.T, interval time.Duration) *proxy {
 			if from != receiver {
 				sender, to = from, receiver
 			}
-			if data := n > 1000; p.cut.Load() || data && time.Now().Before(freeAt) {
+			if p.cut.Load() {
 				continue
-			} else if data {
-				freeAt = time.Now().Add(interval)
+			}
+			const typeAt, termOffsetAt = 6, 8
+			if n > 1000 && binary.LittleEndian.Uint16(b[typeAt:]) != uint16(wire.TypeRTT) {
+				firstAt = cmp.Or(firstAt, time.Now())
+				if kilobytes := binary.LittleEndian.Uint32(b[termOffsetAt:]) / 1000; time.Since(firstAt) < time.Duration(kilobytes)*interval {
+					continue
+				}
 			}
 			_, _ = conn.WriteToUDPAddrPort(b[:n], to) // a failure is one more loss
 		}
@@ -58,8 +66,8 @@ func newProxy(t *testing.T, interval time.Duration) *proxy {
 
 func TestCloseWaitsForASlowPath(t *testing.T) {
 	t.Parallel()
-	// The transfer takes longer than both timeouts.
-	const messages, interval, timeout = 30, 100 * time.Millisecond, 2 * time.Second
+	// The transfer takes longer than both timeouts, and fits in the window of a subscriber that does not read yet.
+	const messages, interval, timeout = 30, 125 * time.Millisecond, 3 * time.Second
 	ctx, path := patient(t), newProxy(t, interval)
 	sub := must(connect(t, launch(t, driver.Config{})).AddSubscription(ctx, path.behind, 1))
 	sending := launch(t, driver.Config{PublicationLinger: timeout, DrainTimeout: timeout})

@@ -26,7 +26,7 @@ const (
 // Finding is the outcome of one check.
 type Finding struct {
 	Severity Severity `json:"severity"`
-	// Check is "driver", "space", "sockets", "publication", "subscription", "tls", "errors" or "loss".
+	// Check is "driver", "space", "sockets", "publication", "subscription", "tls", "cluster", "errors" or "loss".
 	Check  string `json:"check"`
 	Detail string `json:"detail"`
 	Remedy string `json:"remedy,omitempty"`
@@ -56,6 +56,7 @@ func (m *Monitor) Diagnose() []Finding {
 		findings = append(findings, checkPublications(s)...)
 		findings = append(findings, checkSubscriptions(s)...)
 		findings = append(findings, checkSecurity(s.Counters)...)
+		findings = append(findings, checkCluster(s.ClusterNodes())...)
 	}
 	return append(findings, m.checkErrors(), m.checkLoss())
 }

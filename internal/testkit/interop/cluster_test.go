@@ -3,44 +3,33 @@
 package interop
 
 import (
-	"strconv"
 	"testing"
 
-	"github.com/aeron/aeron/internal/testkit/peer"
-	"github.com/aeron/aeron/internal/testkit/proc"
+	"github.com/aeron/aeron/internal/testkit/nodes"
 	"github.com/aeron/aeron/internal/testkit/testenv"
 	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
-func TestClusterSurvivesItsLeader(t *testing.T) {
-	java := testenv.Java(t, peer.JarVar, "testdata/Adder.java")
-	ns := testenv.Namespace(t)
-	var drivers [3]*peer.Driver
-	var members [3]*proc.Process
-	for id := range members {
-		drivers[id] = testenv.Driver(t, aeronmd, ns)
-		members[id] = start(t, java.Program("Adder", strconv.Itoa(id), t.TempDir()), ns, drivers[id])
-	}
-	client := workload.Worker{Process: start(t, java.Program("Adder"), ns, testenv.Driver(t, aeronmd, ns))}
-
-	addUpTo := func(n int64) (leader int64) {
-		reply, err := client.Call(patiently(t), "%d", n)
-		if err != nil {
-			for _, m := range members {
-				t.Log(m.Explain(err))
-			}
-			t.FailNow()
-		}
-		if sum := reply[0]; sum != n*(n+1)/2 {
+// javaAdderClient starts the client of Adder.java, and returns a function that has it add up to n and checks the sum.
+func javaAdderClient(t *testing.T, c *nodes.Cluster) (addUpTo func(n int64)) {
+	p := must(clusterJava(t).Program("Adder").Start(c.Clients,
+		"aeron.dir="+testenv.Driver(t, aeronmd, c.Clients).Dir, "aeron.driver.timeout=60000",
+		"aeron.cluster.ingress.channel="+nodes.IngressChannel, "aeron.cluster.ingress.endpoints="+c.IngressEndpoints(),
+		"aeron.cluster.egress.channel="+nodes.EgressChannel))(t)
+	t.Cleanup(p.Kill)
+	return func(n int64) {
+		t.Helper()
+		if sum := must(workload.Worker{Process: p}.Call(patiently(t), "%d", n))(t)[0]; sum != n*(n+1)/2 {
 			t.Fatalf("the numbers up to %d make %d", n, sum)
 		}
-		return reply[1]
 	}
-	leader := addUpTo(100)
-	members[leader].Kill()
-	drivers[leader].Kill()
+}
+
+func TestClusterSurvivesItsLeader(t *testing.T) {
+	c := startCluster(t, nodes.Config{Members: 3, Services: javaService("Adder")})
+	addUpTo := javaAdderClient(t, c)
+	addUpTo(100)
+	must(c.Leader(patiently(t)))(t).Kill()
 	// The sum is right only if the new leader holds what the old one had acknowledged.
-	if next := addUpTo(200); next == leader {
-		t.Fatalf("member %d still leads after its death", leader)
-	}
+	addUpTo(200)
 }

@@ -21,6 +21,8 @@ import (
 var (
 	ours    peer.Implementation
 	aeronmd peer.Program
+	// buildDir holds what is built once for all tests.
+	buildDir string
 )
 
 func TestMain(m *testing.M) {
@@ -36,6 +38,7 @@ func buildAndRun(m *testing.M) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	buildDir = dir
 	command, err := peer.BuildCommand(context.Background(), dir, "aeron")
 	if err != nil {
 		return err

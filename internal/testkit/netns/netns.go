@@ -83,8 +83,7 @@ func (n *Namespace) Lose(share float64) error {
 // Link joins two namespaces with a veth pair, and routes their multicast over it.
 // The link cuts offloaded batches into single datagrams, as a wire does.
 func Link(a, b *Namespace) error {
-	peer := fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), b.file.Fd())
-	if err := a.IP("link add " + Device + " type veth peer name " + Device + " netns " + peer); err != nil {
+	if err := a.IP("link add " + Device + " type veth peer name " + Device + " netns " + b.path()); err != nil {
 		return err
 	}
 	return errors.Join(a.raise(AddrA, AddrA6), b.raise(AddrB, AddrB6))
@@ -149,3 +148,26 @@ func Adopt(id string) (*Namespace, error) {
 	}
 	return n, nil
 }
+
+// Bridge joins namespaces in one Ethernet segment that carries multicast, and gives each the address
+// that [Host] returns for its index. The first holds the bridge, so it must outlast the others.
+func Bridge(hosts ...*Namespace) error {
+	hub := hosts[0]
+	err := hub.IP("link add " + Device + " type bridge mcast_snooping 0")
+	for i, n := range hosts {
+		if i > 0 && err == nil {
+			port := fmt.Sprint("port", i)
+			err = hub.IP("link add "+port+" type veth peer name "+Device+" netns "+n.path(), "link set "+port+" master "+Device+" up")
+		}
+		if err == nil {
+			err = n.IP("address add "+Host(i)+"/24 dev "+Device, "link set "+Device+" up", "route replace 224.0.0.0/4 dev "+Device)
+		}
+	}
+	return err
+}
+
+// Host returns the address of the namespace that has index i in a [Bridge].
+func Host(i int) string { return fmt.Sprint("192.0.2.", i+1) }
+
+// path names the namespace to other programs.
+func (n *Namespace) path() string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), n.file.Fd()) }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +30,7 @@ type Client struct {
 	requests       *aeron.ExclusivePublication
 	responses      *aeron.Subscription
 	archiveID      int64
+	awaits         bool         // the archive serves codec.AwaitPosition
 	correlationID  atomic.Int64 // of the latest request
 
 	life      context.Context // ends, with the cause, when the client stops
@@ -60,8 +63,7 @@ func Connect(ctx context.Context, client *aeron.Client, cfg Config) (*Client, er
 	}
 	go c.receive()
 	if err = c.authenticate(ctx, responseChannel); err == nil {
-		// This first request also stops the archive from repeating its acceptance.
-		c.archiveID, err = c.ask(ctx, codec.Request{Template: codec.ArchiveID})
+		err = c.identify(ctx)
 	}
 	if err != nil {
 		c.Close()
@@ -117,6 +119,15 @@ func (c *Client) authenticate(ctx context.Context, responseChannel string) error
 		}
 		request = codec.Request{Template: codec.ChallengeResponse, Credentials: string(credentials)}
 	}
+}
+
+// identify learns the archive's id and extensions. As the first request, it also stops the archive from repeating its acceptance.
+func (c *Client) identify(ctx context.Context) error {
+	answer, err := c.exchange(ctx, c.requests, codec.Request{Template: codec.ArchiveID})
+	if err == nil {
+		c.archiveID, c.awaits = answer.last.Result, slices.Contains(strings.Fields(answer.last.Text), codec.HasAwaitPosition)
+	}
+	return err
 }
 
 // receive reads responses until the client stops, and then releases its streams.

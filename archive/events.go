@@ -1,56 +1,66 @@
 package archive
 
-import "sync"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
 
-// SignalKind says what a [Signal] reports.
-type SignalKind int32
-
-// The kinds of signal.
-const (
-	SignalStart        SignalKind = iota // a recording has started
-	SignalStop                           // a recording has stopped
-	SignalExtend                         // a stopped recording has carried on
-	SignalReplicate                      // a replication has made its destination
-	SignalMerge                          // a replication has joined the live stream
-	SignalSync                           // a replication has copied all of a stopped recording
-	SignalDelete                         // segment files have been deleted
-	SignalReplicateEnd                   // a replication has ended, well or not
+	"github.com/aeron/aeron"
+	"github.com/aeron/aeron/archive/internal/codec"
 )
 
-func (k SignalKind) String() string {
-	return nameOf([]string{"start", "stop", "extend", "replicate", "merge", "sync", "delete", "replicate end"}, "signal", int64(k))
+// EventKind says what an [Event] reports.
+type EventKind int
+
+// The kinds of event.
+const (
+	EventStart    EventKind = iota // a recording has started, or been extended
+	EventProgress                  // it has grown
+	EventStop                      // it has stopped
+)
+
+func (k EventKind) String() string {
+	return nameOf([]string{"start", "progress", "stop"}, "event", int64(k))
 }
 
-// Signal reports a change in a recording. Fields that do not apply are -1.
-type Signal struct {
-	Kind           SignalKind
-	RecordingID    int64
-	SubscriptionID int64 // as returned by StartRecording or ExtendRecording
-	Position       int64
-	CorrelationID  int64 // for a replication, its id
+// Event is what an archive publishes about each recording, if it is configured with an events channel.
+type Event struct {
+	Kind          EventKind
+	RecordingID   int64
+	StartPosition int64 // where the archive joined the stream
+	Position      int64 // how far it has recorded
+
+	// These are set only for EventStart.
+	Channel, SourceIdentity string
+	StreamID, SessionID     int32
 }
 
-// callbacks runs functions in order on another goroutine, so that a slow one never holds up the responses.
-type callbacks struct {
-	mu    sync.Mutex
-	queue []func() // the first is running
-}
-
-func (c *callbacks) add(f func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.queue = append(c.queue, f); len(c.queue) == 1 {
-		go c.run(f)
-	}
-}
-
-func (c *callbacks) run(f func()) {
-	for f != nil {
-		f()
-		c.mu.Lock()
-		if f, c.queue = nil, c.queue[1:]; len(c.queue) > 0 {
-			f = c.queue[0]
+// Events yields the events that come on a subscription to an archive's events channel, whose stream id is 30 by default.
+// The archive drops the events that a subscriber is too slow for. An error is the last thing that Events yields.
+func Events(ctx context.Context, sub *aeron.Subscription) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		var m aeron.Message
+		for {
+			var r codec.Response
+			err := sub.Receive(ctx, &m)
+			if err == nil {
+				if r, err = codec.DecodeResponse(m.Data); err != nil {
+					err = fmt.Errorf("archive: an event: %w", err)
+				}
+			}
+			if _, gap := errors.AsType[*aeron.GapError](err); err != nil && !gap && !errors.Is(err, codec.ErrUnknown) {
+				yield(Event{}, err)
+				return
+			}
+			if err != nil || r.Template < codec.RecordingStarted || r.Template > codec.RecordingStopped {
+				continue
+			}
+			event := Event{EventKind(r.Template - codec.RecordingStarted), r.RecordingID, r.StartPosition, max(r.Position, r.StartPosition),
+				r.Channel, r.SourceIdentity, r.StreamID, r.SessionID}
+			if !yield(event, nil) {
+				return
+			}
 		}
-		c.mu.Unlock()
 	}
 }

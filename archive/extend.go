@@ -23,14 +23,14 @@ type session struct {
 	end            context.CancelCauseFunc
 }
 
-// events passes the archive's signals and late errors to the session that they are about.
-type events struct {
+// relay passes the archive's signals and late errors to the session that they are about.
+type relay struct {
 	mu      sync.Mutex // held while a session is requested, because its signal may overtake the reply
 	session *session
 }
 
 // listen returns cfg with callbacks that also tell the current session.
-func (e *events) listen(cfg Config) Config {
+func (e *relay) listen(cfg Config) Config {
 	onSignal, onError := cfg.OnSignal, cfg.OnError
 	cfg.OnSignal = func(signal Signal) {
 		if s := e.about(signal.SubscriptionID); s != nil && signal.Kind == SignalStop {
@@ -52,7 +52,7 @@ func (e *events) listen(cfg Config) Config {
 	return cfg
 }
 
-func (e *events) about(subscriptionID int64) *session {
+func (e *relay) about(subscriptionID int64) *session {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.session == nil || e.session.subscriptionID != subscriptionID {
@@ -82,6 +82,8 @@ func (p *Publication) begin(ctx context.Context) error {
 		return err
 	}
 	p.recordingID, p.session, p.backlog.recorded = id, s, s.pub.Position()
+	p.published.Store(s.pub.Position())
+	p.recorded.set(s.pub.Position())
 	return nil
 }
 
@@ -94,17 +96,39 @@ func (p *Publication) carryOn(ctx context.Context) (err error) {
 		}
 	}
 	p.supervisor.offer(s)
-	select {
-	case <-s.life.Done():
-	case <-ctx.Done():
-	}
+	s.end(p.track(ctx, s))
 	p.supervisor.withdraw(s)
 	s.pub.Close()
-	// A Send that is under way has finished with the backlog once it gives up its turn.
-	p.sending <- struct{}{}
-	p.sending.release()
-	s.end(aeron.ErrClosed)
+	// A Send or a claim that is under way has finished with the backlog once it gives up its turn.
+	if p.sending.take(ctx) == nil {
+		p.sending.release()
+	}
 	return context.Cause(s.life)
+}
+
+// track learns how far a session has been recorded whenever that is wanted, until the session fails.
+func (p *Publication) track(ctx context.Context, s *session) error {
+	ctx, cancel := within(ctx, s.life)
+	defer cancel(nil)
+	p.recorded.demand() // the previous session may have left a waiter unanswered
+	for p.recorded.awaitDemand(ctx) == nil {
+		if known := p.recorded.get(); known < p.Position() {
+			recorded, err := s.archive.awaitRecorded(ctx, p.recordingID, s.pub.SessionID(), known)
+			if err != nil {
+				return cmp.Or(context.Cause(ctx), err)
+			}
+			p.confirm(recorded)
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// confirm notes that the recording reaches a position.
+func (p *Publication) confirm(position int64) {
+	if p.backlog.trim(position) || position >= p.Position() {
+		p.supervisor.progressed()
+	}
+	p.recorded.set(position)
 }
 
 // extend opens a session at the end of the recording, and publishes the backlog on it.
@@ -117,14 +141,15 @@ func (p *Publication) extend(ctx context.Context) (*session, error) {
 		return nil, fmt.Errorf("%w: another publisher has written to recording %d", ErrHistoryLost, r.ID)
 	}
 	p.sessionIDs[0] = r.SessionID
-	if recorded, published := p.backlog.span(); r.StopPosition < recorded || r.StopPosition > published {
-		return nil, fmt.Errorf("%w: recording %d ends at %d, but %d was recorded and %d published", ErrHistoryLost, r.ID, r.StopPosition, recorded, published)
+	if recorded := p.backlog.start(); r.StopPosition < recorded {
+		return nil, fmt.Errorf("%w: recording %d ends at %d, but %d was recorded", ErrHistoryLost, r.ID, r.StopPosition, recorded)
 	}
-	if p.backlog.trim(r.StopPosition) || p.Position() == r.StopPosition {
-		p.supervisor.progressed()
-	}
-	start, data, messages := p.backlog.snapshot()
-	if start < r.StopPosition { // the recording ends inside a message, or in the padding before one
+	p.confirm(r.StopPosition)
+	data, messages := p.backlog.snapshot()
+	start := r.StopPosition
+	if len(messages) > 0 && messages[0].start(r.MTU) < start { // the recording ends inside a message
+		start = messages[0].start(r.MTU)
+		p.recorded.set(start)
 		if _, err := p.supervisor.archive.TruncateRecording(ctx, r.ID, start); err != nil {
 			return nil, err
 		}
@@ -136,11 +161,7 @@ func (p *Publication) extend(ctx context.Context) (*session, error) {
 	ctx, cancel := within(ctx, s.life)
 	defer cancel(nil)
 	for _, m := range messages {
-		position, err := s.pub.Send(ctx, data[:m.length])
-		if err == nil && position != m.position {
-			err = fmt.Errorf("%w: the message that ended at %d now ends at %d", ErrHistoryLost, m.position, position)
-		}
-		if err != nil {
+		if err := republish(ctx, s.pub, data[:m.length], m.start(r.MTU), m.position); err != nil {
 			s.end(err)
 			s.pub.Close()
 			return nil, context.Cause(s.life)
@@ -148,6 +169,26 @@ func (p *Publication) extend(ctx context.Context) (*session, error) {
 		data = data[m.length:]
 	}
 	return s, nil
+}
+
+// republish puts a message back between the positions that it had. Padding may have come
+// before it: from an aborted claim, or from a longer message that did not fit the term.
+func republish(ctx context.Context, pub *aeron.ExclusivePublication, msg []byte, start, end int64) error {
+	for pause := (backoff{}); pub.Position() < start; {
+		length := int(min(start-pub.Position(), int64(pub.TermLength())-int64(pub.TermOffset()), int64(pub.MaxMessageLength())))
+		_, err := pub.AppendPadding(length - aeron.HeaderLength)
+		if aeron.Retryable(err) {
+			err = pause.sleep(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	position, err := pub.Send(ctx, msg)
+	if err == nil && position != end {
+		err = fmt.Errorf("%w: the message that ended at %d now ends at %d", ErrHistoryLost, end, position)
+	}
+	return err
 }
 
 // continuing returns the channel of a publication that carries on a recording from a position.
@@ -183,13 +224,13 @@ func (p *Publication) record(ctx context.Context, channel aeron.ChannelURI) (*se
 	s.life, s.end = context.WithCancelCause(s.archive.life)
 	source := Source{p.source.WithSessionID(pub.SessionID()).String(), p.cfg.StreamID, p.cfg.RemoteChannel != "", true}
 
-	p.events.mu.Lock()
-	if p.events.session = s; p.recordingID == codec.None {
+	p.relay.mu.Lock()
+	if p.relay.session = s; p.recordingID == codec.None {
 		s.subscriptionID, err = s.archive.StartRecording(ctx, source)
 	} else {
 		s.subscriptionID, err = s.archive.ExtendRecording(ctx, p.recordingID, source)
 	}
-	p.events.mu.Unlock()
+	p.relay.mu.Unlock()
 	if err == nil {
 		select {
 		case id := <-s.recording:

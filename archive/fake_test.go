@@ -132,7 +132,7 @@ func (f *fake) serve(ctx context.Context, r codec.Request, reply replier) {
 			reply(f.recording)
 		}
 		reply(codec.Response{Code: codec.CodeRecordingUnknown})
-	case codec.MaxRecordedPosition:
+	case codec.MaxRecordedPosition, codec.RecordingPosition:
 		reply(codec.Response{Result: f.end()})
 	case codec.TruncateRecording:
 		f.cut(r.Position)

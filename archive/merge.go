@@ -43,6 +43,7 @@ func (s *Subscription) locate(ctx context.Context) (err error) {
 		return fmt.Errorf("%w: recording %d holds positions %d to %d, not %d", ErrHistoryLost, r.ID, r.StartPosition, recorded, s.position)
 	}
 	s.cfg.RecordingID, s.previous = r.ID, s.position
+	s.scanned.Store(s.position)
 	return nil
 }
 
@@ -73,24 +74,21 @@ func (s *Subscription) follow(ctx context.Context) error {
 		case <-replaying.Done():
 		}
 	}()
-	f := &feed{sub: replay.Subscription, image: replay.image, end: endReplay, read: from}
+	f := &feed{image: replay.image, life: replaying, end: endReplay, read: from}
 	s.supervisor.offer(f)
 	defer s.supervisor.current.Store(nil)
 
 	if s.cfg.LiveChannel != "" && r.Active() {
-		live, err := s.merge(replaying, r, f, end)
+		live := &feed{live: true, life: ctx, end: end}
+		err := s.merge(replaying, r, f, live)
 		if err == nil {
-			defer live.sub.Close()
+			defer live.image.Subscription().Close()
 			s.supervisor.progressed()
 			s.supervisor.offer(live)
 			endReplay(nil)
 			replay.Close() // a reader that waits on it moves to the live stream
-			select {
-			case <-ctx.Done():
-				return failure(context.Cause(ctx))
-			case <-s.supervisor.driver.Done():
-				return s.supervisor.driver.Err()
-			}
+			end(s.stayLive(ctx, r, live))
+			return failure(context.Cause(ctx))
 		}
 		endReplay(err)
 	}
@@ -99,6 +97,25 @@ func (s *Subscription) follow(ctx context.Context) error {
 		s.exhausted = r.StopPosition
 	}
 	return failure(context.Cause(replaying))
+}
+
+// stayLive returns when the live feed ends. Until then it moves the feed's bound on whenever a message waits there.
+func (s *Subscription) stayLive(ctx context.Context, r Recording, live *feed) error {
+	for live.recorded.awaitDemand(ctx) == nil {
+		if err := live.image.Subscription().WaitReadable(ctx); err != nil {
+			return err
+		}
+		if bound := live.recorded.get(); live.image.Position() >= bound {
+			recorded, err := s.supervisor.archive.awaitRecorded(ctx, r.ID, r.SessionID, bound)
+			if errors.Is(err, errStopped) {
+				return errFeedEnded // a replay has whatever more of this stream was recorded
+			} else if err != nil {
+				return err
+			}
+			live.recorded.set(recorded)
+		}
+	}
+	return context.Cause(ctx)
 }
 
 func endOf(img *aeron.Image) error {
@@ -150,20 +167,20 @@ func (s *Subscription) awaitMessages(ctx context.Context) (Recording, int64, err
 	}
 }
 
-// merge waits until the replay has nearly caught up, subscribes to the live stream, and returns
-// that once the replay has delivered all that comes before it. The live feed calls end when it ends.
-func (s *Subscription) merge(ctx context.Context, r Recording, replay *feed, end context.CancelCauseFunc) (*feed, error) {
+// merge waits until the replay has nearly caught up, subscribes to the live stream, and
+// makes that the image of live. It returns once the replay has delivered all that comes before it.
+func (s *Subscription) merge(ctx context.Context, r Recording, replay, live *feed) error {
 	// The live subscription holds the publisher back until it is read, so it is added only near the end.
 	for pause := (backoff{}); ; {
 		recorded, err := s.supervisor.archive.RecordedPosition(ctx, r.ID)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if recorded-s.Position() <= int64(r.TermLength/4) {
 			break
 		}
 		if err := pause.sleep(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	images := make(chan *aeron.Image, 1)
@@ -174,12 +191,11 @@ func (s *Subscription) merge(ctx context.Context, r Recording, replay *feed, end
 			default:
 			}
 		},
-		OnUnavailableImage: func(img *aeron.Image) { end(endOf(img)) },
+		OnUnavailableImage: func(img *aeron.Image) { live.end(endOf(img)) },
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	live := &feed{sub: sub, live: true, end: end}
 	select {
 	case live.image = <-images:
 		err = s.meet(ctx, r, replay, live)
@@ -188,9 +204,10 @@ func (s *Subscription) merge(ctx context.Context, r Recording, replay *feed, end
 	}
 	if err != nil {
 		sub.Close()
-		return nil, err
+	} else {
+		live.recorded = newWatermark(live.read)
 	}
-	return live, nil
+	return err
 }
 
 // meet waits until the replay has reached the start of the live feed.
@@ -212,7 +229,7 @@ func (s *Subscription) meet(ctx context.Context, r Recording, replay, live *feed
 			// cannot get the rest while this image is unread, so read it up to the end of a whole message.
 			var m aeron.Message
 			before := live.image.Position()
-			switch ok, err := live.sub.TryReceive(&m); {
+			switch ok, err := live.image.Subscription().TryReceive(&m); {
 			case err != nil:
 				return err
 			case ok:

@@ -1,9 +1,11 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/aeron/aeron"
 )
@@ -37,9 +39,12 @@ type Publication struct {
 	channel     aeron.ChannelURI
 	source      aeron.ChannelURI // what the archive subscribes to
 	recordingID int64
-	sending     turn // held while a message is published and added to the backlog
+	sending     turn   // held while a message is published and added to the backlog
+	claimed     []byte // a copy of the claim that is being committed
 	backlog     backlog
-	events      events
+	published   atomic.Int64 // the position after the last message
+	recorded    *watermark
+	relay       relay
 
 	// Only the supervisor's goroutine uses these, once it has started.
 	session    *session
@@ -50,11 +55,11 @@ type Publication struct {
 // It fails with [CodeActiveRecording] if another publisher is still writing to that after Config.Timeout.
 // Cancelling ctx afterwards does not affect the publication.
 func OpenPublication(ctx context.Context, cfg PublicationConfig) (*Publication, error) {
-	p := &Publication{cfg: cfg, sending: newTurn()}
+	p := &Publication{cfg: cfg, sending: newTurn(), recorded: newWatermark(0)}
 	if err := p.parseChannels(); err != nil {
 		return nil, err
 	}
-	p.supervisor.init(cfg.Driver, p.events.listen(cfg.Archive.withDefaults()))
+	p.supervisor.init(cfg.Driver, p.relay.listen(cfg.Archive.withDefaults()))
 	if err := p.supervisor.start(ctx, p.begin, p.carryOn); err != nil {
 		return nil, err
 	}
@@ -88,12 +93,12 @@ func (p *Publication) parseChannels() (err error) {
 // Send publishes a copy of msg, and returns the stream position after it. It waits for room, and while the archive
 // or the driver is away. If it fails, it has published nothing. [Publication.WaitRecorded] tells when the message is stored.
 func (p *Publication) Send(ctx context.Context, msg []byte) (position int64, err error) {
-	if recorded, published := p.backlog.span(); published-recorded > maxBacklog {
-		if err := p.WaitRecorded(ctx, published-maxBacklog/2); err != nil {
-			return 0, err
-		}
-	}
 	for {
+		if p.backlogIsFull() {
+			if err := p.WaitRecorded(ctx, p.Position()-maxBacklog); err != nil {
+				return 0, err
+			}
+		}
 		s, err := p.supervisor.await(ctx)
 		if err != nil {
 			return 0, err
@@ -102,55 +107,97 @@ func (p *Publication) Send(ctx context.Context, msg []byte) (position int64, err
 			return 0, err
 		}
 		if position, err = s.pub.Send(ctx, msg); err == nil {
-			p.backlog.add(msg, position)
+			p.keep(msg, position)
 		}
 		p.sending.release()
-		if err == nil || ctx.Err() != nil || errors.Is(err, aeron.ErrMessageTooLong) || errors.Is(err, aeron.ErrMaxPositionExceeded) {
+		if err == nil || ctx.Err() != nil || !p.interrupted(s, err) {
 			return position, err
 		}
-		p.supervisor.withdraw(s)
-		s.end(err)
 	}
 }
 
-// WaitRecorded waits until the archive has written the stream up to a position that Send returned.
-//
-// That survives the death of any process. On upstream's Archive it survives a power cut only
-// if aeron.archive.file.sync.level and aeron.archive.catalog.file.sync.level are 1 or 2; their default is 0.
+// Offer is Send without the wait. If the error is [aeron.Retryable], try again: it is [aeron.ErrNotConnected]
+// while the archive or the driver is away, and [aeron.ErrBackPressured] while another goroutine is publishing.
+func (p *Publication) Offer(msg []byte) (position int64, err error) {
+	s, err := p.tryBegin()
+	if err != nil {
+		return 0, err
+	}
+	defer p.sending.release()
+	if position, err = s.pub.Offer(msg); err != nil {
+		return 0, p.refusal(s, err)
+	}
+	p.keep(msg, position)
+	return position, nil
+}
+
+// tryBegin takes the turn to publish, and returns the session to publish on.
+func (p *Publication) tryBegin() (*session, error) {
+	if err := p.Err(); err != nil {
+		return nil, err
+	}
+	s := p.supervisor.current.Load()
+	if s == nil {
+		return nil, aeron.ErrNotConnected
+	} else if p.backlogIsFull() || !p.sending.tryTake() {
+		return nil, aeron.ErrBackPressured
+	}
+	return s, nil
+}
+
+// backlogIsFull reports whether publishing must wait for the recording. It has the backlog trimmed well before that.
+func (p *Publication) backlogIsFull() bool {
+	length := p.Position() - p.recorded.get()
+	if length > maxBacklog/2 {
+		p.recorded.demand()
+	}
+	return length > maxBacklog
+}
+
+// keep adds a message that has been published to the backlog. The caller holds the turn.
+func (p *Publication) keep(msg []byte, position int64) {
+	p.backlog.add(msg, position)
+	p.published.Store(position)
+}
+
+// interrupted reports whether an error from publishing is one that a new session cures. If so, it ends the session.
+func (p *Publication) interrupted(s *session, err error) bool {
+	if s.pub.Err() == nil || errors.Is(err, aeron.ErrMaxPositionExceeded) {
+		return false
+	}
+	p.supervisor.withdraw(s)
+	s.end(err)
+	return true
+}
+
+// refusal returns the error for a call that has published nothing and does not wait.
+func (p *Publication) refusal(s *session, err error) error {
+	if p.interrupted(s, err) {
+		return cmp.Or(p.Err(), aeron.ErrNotConnected)
+	}
+	return err
+}
+
+// WaitRecorded waits until the archive has stored the stream up to a position that Send returned. By default our archive
+// has then synced it to disk. Upstream's has only if aeron.archive.file.sync.level and aeron.archive.catalog.file.sync.level are 1 or 2.
 func (p *Publication) WaitRecorded(ctx context.Context, position int64) error {
 	if published := p.Position(); position > published {
 		return fmt.Errorf("archive: position %d is past the last message, which ends at %d", position, published)
 	}
-	var pause backoff
-	for {
-		if recorded, _ := p.backlog.span(); recorded >= position {
-			return nil
-		}
-		s, err := p.supervisor.await(ctx)
-		if err != nil {
-			return err
-		}
-		recorded, err := s.archive.RecordedPosition(ctx, p.recordingID)
-		switch {
-		case err == nil && p.backlog.trim(recorded):
-			p.supervisor.progressed()
-		case err != nil && ctx.Err() == nil:
-			p.supervisor.withdraw(s)
-			s.end(err)
-		default:
-			_ = pause.sleep(ctx) // await returns the context's error
-		}
+	if err := p.recorded.await(ctx, p.supervisor.life, position); err != nil {
+		return p.supervisor.explain(err)
 	}
+	return nil
 }
 
 // RecordingID returns the id of the recording.
 func (p *Publication) RecordingID() int64 { return p.recordingID }
 
 // Position returns the stream position after all that has been published. At first it is the end of the recording.
-func (p *Publication) Position() int64 {
-	_, published := p.backlog.span()
-	return published
-}
+func (p *Publication) Position() int64 { return p.published.Load() }
+
+// IsConnected reports whether the archive is recording the stream now.
+func (p *Publication) IsConnected() bool { return p.supervisor.current.Load() != nil && p.Err() == nil }
 
 // Err returns nil, or why the publication has stopped.
 func (p *Publication) Err() error { return p.supervisor.err() }
@@ -165,9 +212,8 @@ func (p *Publication) Close() error {
 	defer cancel()
 	err := p.WaitRecorded(ctx, p.Position())
 	p.supervisor.close()
-	if err != nil {
-		recorded, published := p.backlog.span()
-		return fmt.Errorf("archive: recording %d may lack positions %d to %d: %w", p.recordingID, recorded, published, err)
+	if recorded, published := p.recorded.get(), p.Position(); recorded < published {
+		return fmt.Errorf("archive: recording %d may lack positions %d to %d: %w", p.recordingID, recorded, published, cmp.Or(err, aeron.ErrClosed))
 	}
 	return nil
 }

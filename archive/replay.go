@@ -3,6 +3,7 @@ package archive
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -25,6 +26,9 @@ type ReplayConfig struct {
 	LimitCounterID int32
 	// FileIOMaxLength, if not 0, is the most bytes that the archive reads at once.
 	FileIOMaxLength int32
+	// SubscriptionID is only for StartReplay on a channel with control-mode=response. It is the registration
+	// id of the subscription that receives the replay, which must use the same driver as the client.
+	SubscriptionID int64
 }
 
 func (cfg ReplayConfig) request() codec.Request {
@@ -41,7 +45,26 @@ func (cfg ReplayConfig) request() codec.Request {
 
 // StartReplay starts a replay for another subscriber, and returns its id. The low 32 bits are its session id.
 func (c *Client) StartReplay(ctx context.Context, cfg ReplayConfig) (replayID int64, err error) {
-	return c.ask(ctx, cfg.request())
+	request := cfg.request()
+	channel, err := parseChannel("the replay's channel", request.Channel)
+	if err != nil {
+		return 0, err
+	} else if !isResponseChannel(channel) {
+		return c.ask(ctx, request)
+	} else if cfg.SubscriptionID == 0 {
+		return 0, errors.New("archive: a replay on a response channel needs a SubscriptionID")
+	}
+	// The archive replays to where the request came from, so that needs a stream of its own. A token ties it to this session.
+	if request.Token, err = c.ask(ctx, codec.Request{Template: codec.ReplayToken, RecordingID: request.RecordingID}); err != nil {
+		return 0, err
+	}
+	tied := c.requestChannel.Without("session-id").WithResponseCorrelationID(cfg.SubscriptionID)
+	requests, err := c.aeron.AddExclusivePublication(ctx, tied.String(), c.cfg.RequestStreamID)
+	if err != nil {
+		return 0, err
+	}
+	defer requests.Close()
+	return c.askOn(ctx, requests, request)
 }
 
 // StopReplay stops a replay. It is no error if that has already ended.
@@ -68,15 +91,15 @@ type Replay struct {
 // Replay starts a replay and subscribes to it. The channel may have port 0, or control-mode=response.
 func (c *Client) Replay(ctx context.Context, cfg ReplayConfig) (*Replay, error) {
 	r := &Replay{id: codec.None, client: c, ended: make(chan struct{})}
-	if err := r.open(ctx, cfg.request()); err != nil {
+	if err := r.open(ctx, cfg); err != nil {
 		r.Close()
 		return nil, err
 	}
 	return r, nil
 }
 
-func (r *Replay) open(ctx context.Context, request codec.Request) error {
-	c := r.client
+func (r *Replay) open(ctx context.Context, cfg ReplayConfig) error {
+	c, request := r.client, cfg.request()
 	channel, err := parseChannel("the replay's channel", request.Channel)
 	if err != nil {
 		return err
@@ -93,26 +116,14 @@ func (r *Replay) open(ctx context.Context, request codec.Request) error {
 
 	// A subscription that has a port or a response channel to itself comes first.
 	// On a shared channel it comes second, because it needs the replay's session id.
-	requests := c.requests
 	if isResponseChannel(channel) || strings.HasSuffix(channel.Get("endpoint"), ":0") {
 		if err := subscribe(channel); err != nil {
 			return err
 		}
-		channel = resolved(channel, r.Subscription)
+		channel, cfg.SubscriptionID = resolved(channel, r.Subscription), r.RegistrationID()
 	}
-	if isResponseChannel(channel) {
-		// The archive replays to where the request came from, so that needs a stream of its own. A token ties it to this session.
-		if request.Token, err = c.ask(ctx, codec.Request{Template: codec.ReplayToken, RecordingID: request.RecordingID}); err != nil {
-			return err
-		}
-		tied := c.requestChannel.Without("session-id").WithResponseCorrelationID(r.RegistrationID())
-		if requests, err = c.aeron.AddExclusivePublication(ctx, tied.String(), c.cfg.RequestStreamID); err != nil {
-			return err
-		}
-		defer requests.Close()
-	}
-	request.Channel = channel.String()
-	id, err := c.askOn(ctx, requests, request)
+	cfg.Channel = channel.String()
+	id, err := c.StartReplay(ctx, cfg)
 	if err != nil {
 		return err
 	}

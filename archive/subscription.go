@@ -5,9 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"iter"
 	"sync"
+	"sync/atomic"
 
 	"github.com/aeron/aeron"
 )
@@ -30,7 +29,7 @@ type SubscriptionConfig struct {
 	// Position is where to start: FromStart, FromLive, or the position of the last message that was handled.
 	Position int64
 	// LiveChannel is where to receive the publisher's stream after catching up.
-	// If it is empty, every message comes through the archive, once it is recorded.
+	// If it is empty, every message comes through the archive.
 	LiveChannel string
 	// ReplayChannel and ReplayStreamID are where the archive sends replays: see [ReplayConfig].
 	ReplayChannel  string
@@ -40,6 +39,7 @@ type SubscriptionConfig struct {
 // Subscription is a durable subscription: it delivers each message of a recording once and in order.
 // It replays until it has caught up, and then reads the live stream. After a gap, or a restart of the publisher,
 // the archive or the driver, it goes back to replay by itself. At the end of a stopped recording it waits for more.
+// A live message is delivered once it is recorded, so every position that a program sees is safe to store.
 //
 // It is safe for any goroutines; one reads at a time. A message's session id and
 // stream id are those of the replay or the live stream that it came from.
@@ -48,24 +48,16 @@ type Subscription struct {
 	cfg        SubscriptionConfig
 	live       aeron.ChannelURI
 	reading    turn
-
-	// Only the supervisor's goroutine uses these, once it has started.
-	recording Recording // as first described
-	exhausted int64     // a stop position up to which a replay found no further whole message
+	recording  Recording // as first described
 
 	mu       sync.Mutex
 	position int64  // after the last message delivered
 	previous int64  // before that message, or position if there has been none
 	checksum uint32 // of that message
-}
 
-// feed is a replay or the live stream.
-type feed struct {
-	sub   *aeron.Subscription
-	image *aeron.Image
-	live  bool
-	end   context.CancelCauseFunc
-	read  int64 // how far whole messages have been read; guarded by Subscription.mu
+	// scanned is how far the latest feed has been read. It is past position if padding or part of a message follows that.
+	scanned   atomic.Int64
+	exhausted int64 // a stop position up to which a replay found no further whole message; only for the supervisor's goroutine
 }
 
 // OpenSubscription finds the recording and starts to read it. It fails with [CodeUnknownRecording] if there is none, and with
@@ -90,100 +82,6 @@ func OpenSubscription(ctx context.Context, cfg SubscriptionConfig) (s *Subscript
 		return nil, err
 	}
 	return s, nil
-}
-
-// Consume passes each whole message to handler, as [aeron.Subscription.Consume] does, but never reports a gap. It returns the
-// handler's error, or why the context or the subscription has ended. A message counts as consumed even if handler fails.
-func (s *Subscription) Consume(ctx context.Context, handler func(data []byte, h *aeron.Header) error) error {
-	if handler == nil {
-		return errors.New("archive: Consume needs a handler")
-	}
-	return s.read(ctx, func(f *feed) (done bool, err error) {
-		err = f.sub.Consume(ctx, func(data []byte, h *aeron.Header) error {
-			if fresh, err := s.admit(f, data, h.Position()); !fresh {
-				return err
-			}
-			err := handler(data, h)
-			done = err != nil
-			return err
-		})
-		return done, err
-	})
-}
-
-// Receive waits for the next whole message and copies it into m, reusing the storage of m.Data.
-func (s *Subscription) Receive(ctx context.Context, m *aeron.Message) error {
-	return s.read(ctx, func(f *feed) (fresh bool, err error) {
-		for !fresh && err == nil {
-			if err = f.sub.Receive(ctx, m); err == nil {
-				fresh, err = s.admit(f, m.Data, m.Position)
-			}
-		}
-		return fresh, err
-	})
-}
-
-// Messages yields what Receive returns, and the caller owns each Data. An error is the last thing that it yields.
-func (s *Subscription) Messages(ctx context.Context) iter.Seq2[aeron.Message, error] {
-	return func(yield func(aeron.Message, error) bool) {
-		for {
-			var m aeron.Message
-			if err := s.Receive(ctx, &m); err != nil {
-				yield(aeron.Message{}, err)
-				return
-			} else if !yield(m, nil) {
-				return
-			}
-		}
-	}
-}
-
-// read calls from with one feed after another, until it says that it is done, or ctx or the subscription ends.
-func (s *Subscription) read(ctx context.Context, from func(*feed) (done bool, err error)) error {
-	if err := s.reading.take(ctx); err != nil {
-		return err
-	}
-	defer s.reading.release()
-	for {
-		f, err := s.supervisor.await(ctx)
-		if err != nil {
-			return err
-		}
-		done, err := from(f)
-		_, gap := errors.AsType[*aeron.GapError](err)
-		switch {
-		case errors.Is(err, aeron.ErrOverwritten), !done && errors.Is(err, ErrHistoryLost):
-			s.supervisor.stop(err)
-			return err
-		case done, ctx.Err() != nil && errors.Is(err, ctx.Err()):
-			return err
-		case gap && !f.live && !f.image.IsClosed():
-			// The recording holds only part of a message, whose publisher died while writing it.
-		default:
-			s.supervisor.withdraw(f)
-			f.end(err)
-		}
-	}
-}
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// admit reports whether a message is new, and if so counts it as delivered. A replay repeats the last
-// message that was delivered, which shows whether the recording still agrees with what the program has seen.
-func (s *Subscription) admit(f *feed, data []byte, position int64) (fresh bool, err error) {
-	checksum := crc32.Checksum(data, castagnoli)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	differs := position == s.position && s.previous < s.position && checksum != s.checksum
-	if differs || position > s.position && f.read < s.position {
-		return false, fmt.Errorf("%w: recording %d does not hold the message that was delivered at position %d", ErrHistoryLost, s.cfg.RecordingID, s.position)
-	}
-	if f.read = max(f.read, position); position <= s.position {
-		return false, nil
-	}
-	s.previous, s.position, s.checksum = s.position, position, checksum
-	s.supervisor.progressed()
-	return true, nil
 }
 
 // Position returns the position of the last message delivered, from which another subscription can carry on.

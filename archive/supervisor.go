@@ -25,7 +25,8 @@ type supervisor[S any] struct {
 	stop     context.CancelCauseFunc
 	stopped  chan struct{} // closed once the connections have been released
 	current  atomic.Pointer[S]
-	progress atomic.Bool // a message has got through since the last refusal
+	latest   atomic.Pointer[Client] // archive, for other goroutines; it may have stopped
+	progress atomic.Bool            // a message has got through since the last refusal
 
 	mu           sync.Mutex
 	offered      chan struct{} // closed and replaced when current is set
@@ -94,7 +95,9 @@ func (s *supervisor[S]) connect(ctx context.Context, patience time.Duration) (er
 	if s.archive == nil || s.archive.Err() != nil {
 		ctx, cancel := context.WithTimeoutCause(ctx, patience, ErrNoReply)
 		defer cancel()
-		s.archive, err = Connect(ctx, s.driver, s.cfg)
+		if s.archive, err = Connect(ctx, s.driver, s.cfg); err == nil {
+			s.latest.Store(s.archive)
+		}
 	}
 	return err
 }

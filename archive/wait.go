@@ -11,16 +11,23 @@ type turn chan struct{}
 func newTurn() turn { return make(turn, 1) }
 
 func (t turn) take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
+	if t.tryTake() { // Done may allocate, so it is called only in order to wait
 		return nil
-	default: // Done may allocate, so it is called only in order to wait
 	}
 	select {
 	case t <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+}
+
+func (t turn) tryTake() bool {
+	select {
+	case t <- struct{}{}:
+		return true
+	default:
+		return false
 	}
 }
 

@@ -70,7 +70,7 @@ func TestGoldenBytes(t *testing.T) {
 func TestBlockLengths(t *testing.T) {
 	for want, templates := range map[uint16][]Template{
 		8: {3}, 16: {2, 58, 60, 61, 68}, 20: {5}, 24: {4, 7, 10, 12, 14, 15, 19, 51, 52, 54, 56, 65, 67, 104, 105, 107},
-		28: {8, 63}, 32: {9, 11, 13, 16, 17, 53, 55, 57}, 36: {50, 64}, 52: {62}, 56: {6}, 60: {18}, 68: {66},
+		28: {8, 63}, 32: {9, 11, 13, 16, 17, 53, 55, 57}, 36: {50, 64}, 44: {AwaitPosition}, 52: {62}, 56: {6}, 60: {18}, 68: {66},
 	} {
 		for _, template := range templates {
 			if got := binary.LittleEndian.Uint16((&Request{Template: template}).Append(nil)); got != want {

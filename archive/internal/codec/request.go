@@ -45,6 +45,14 @@ const (
 	UpdateChannel              Template = 107
 )
 
+// AwaitPosition is a request of our own, far from upstream's ids. Its answer is RecordingPosition's, but waits for up to
+// Length milliseconds until that has reached Position. It is -1 unless session SessionID is being recorded.
+// A client sends it only to an archive whose answer to ArchiveID has the text [HasAwaitPosition].
+const AwaitPosition Template = 30001
+
+// HasAwaitPosition announces AwaitPosition. Upstream's clients ignore the text of an answer that is not an error.
+const HasAwaitPosition = "await-position"
+
 // Request is any message from a client to an archive. Its template says which fields it has.
 type Request struct {
 	Template                        Template
@@ -111,6 +119,9 @@ func (r *Request) layout(c *sbe.Cursor) bool {
 		c.I64(&r.RecordingID)
 	case TruncateRecording, DetachSegments, PurgeSegments:
 		c.I64(&r.RecordingID, &r.Position)
+	case AwaitPosition:
+		c.I64(&r.RecordingID, &r.Position, &r.Length)
+		c.I32(&r.SessionID)
 	case MigrateSegments:
 		c.I64(&r.RecordingID, &r.DestinationID)
 	case UpdateChannel:

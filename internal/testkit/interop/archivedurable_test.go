@@ -123,10 +123,10 @@ func (a *archives) testCrash(t *testing.T) {
 	pass(t, pub, sub, 0, 100)
 	check(t, pub.WaitRecorded(ctx, pub.Position()))
 
-	// The subscriber gets some messages that the archive never saw, and misses others.
+	// The subscriber must not get messages that the archive never saw.
 	a.jvm.Kill()
-	pass(t, pub, sub, 100, 150)
-	sendNumbered(t, pub, 150, 200)()
+	sendNumbered(t, pub, 100, 200)()
+	equal(t, "an unrecorded message", must(sub.TryReceive(new(aeron.Message)))(t), false)
 	a.driver.Kill()
 	eventually(t, "the client to stop", func() bool { return c.Err() != nil })
 	failsWith(t, c.Err(), aeron.ErrDriverLost)
@@ -138,7 +138,7 @@ func (a *archives) testCrash(t *testing.T) {
 	a.jvm = workload.Worker{Process: start(t, a.program, a.ns, a.driver)}
 	a.order(t, "start 0")
 	sent := sendNumbered(t, pub, 200, 300)
-	expectNumbered(t, sub, 150, 300)
+	expectNumbered(t, sub, 100, 300)
 	sent()
 	check(t, pub.WaitRecorded(ctx, pub.Position()))
 

@@ -57,6 +57,9 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 	for i := range s.Streams {
 		collectStream(ch, &s.Streams[i])
 	}
+	for _, a := range s.Archives() {
+		collectArchive(ch, a)
+	}
 	c.collectLoss(ch)
 }
 

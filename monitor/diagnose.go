@@ -26,7 +26,7 @@ const (
 // Finding is the outcome of one check.
 type Finding struct {
 	Severity Severity `json:"severity"`
-	// Check is "driver", "space", "sockets", "publication", "subscription", "tls", "cluster", "errors" or "loss".
+	// Check is "driver", "space", "sockets", "publication", "subscription", "tls", "archive", "cluster", "errors" or "loss".
 	Check  string `json:"check"`
 	Detail string `json:"detail"`
 	Remedy string `json:"remedy,omitempty"`
@@ -56,6 +56,7 @@ func (m *Monitor) Diagnose() []Finding {
 		findings = append(findings, checkPublications(s)...)
 		findings = append(findings, checkSubscriptions(s)...)
 		findings = append(findings, checkSecurity(s.Counters)...)
+		findings = append(findings, checkArchives(s.Archives())...)
 		findings = append(findings, checkCluster(s.ClusterNodes())...)
 	}
 	return append(findings, m.checkErrors(), m.checkLoss())
@@ -171,17 +172,26 @@ func (m *Monitor) checkErrors() Finding {
 	if err != nil {
 		return Finding{Warning, "errors", err.Error(), "restart the driver"}
 	}
+	if detail := latestError(list); detail != "" {
+		return Finding{Warning, "errors", detail, "run aeron errors"}
+	}
+	return Finding{OK, "errors", fmt.Sprintf("%d logged, none in the last %.0f minutes", len(list), recently.Minutes()), ""}
+}
+
+// latestError describes the latest error of a log. It is empty unless that is recent.
+func latestError(list []Error) string {
 	var latest Error
 	for _, e := range list {
 		if !e.Last.Before(latest.Last) {
 			latest = e
 		}
 	}
-	if age := time.Since(latest.Last); age < recently {
-		line, _, _ := strings.Cut(latest.Text, "\n")
-		return Finding{Warning, "errors", fmt.Sprintf("%d logged; %v ago: %.300s", len(list), max(age, 0).Round(time.Second), line), "run aeron errors"}
+	age := time.Since(latest.Last)
+	if age >= recently {
+		return ""
 	}
-	return Finding{OK, "errors", fmt.Sprintf("%d logged, none in the last %.0f minutes", len(list), recently.Minutes()), ""}
+	line, _, _ := strings.Cut(latest.Text, "\n")
+	return fmt.Sprintf("%d logged; %v ago: %.300s", len(list), max(age, 0).Round(time.Second), line)
 }
 
 func (m *Monitor) checkLoss() Finding {

@@ -118,7 +118,7 @@ func (m *Monitor) driver(f *cnc.File) Driver {
 	return d
 }
 
-// Error is one distinct error that the driver has met.
+// Error is one distinct error that the driver, or an archive, has met.
 type Error struct {
 	Count int       `json:"count"`
 	First time.Time `json:"first"`
@@ -130,12 +130,16 @@ type Error struct {
 func (m *Monitor) Errors() ([]Error, error) {
 	return read(m, func(f *cnc.File) ([]Error, error) {
 		entries, err := errlog.Read(f.ErrorLog)
-		list := make([]Error, len(entries))
-		for i, e := range entries {
-			list[i] = Error{int(e.Count), time.UnixMilli(e.FirstMs), time.UnixMilli(e.LastMs), e.Text}
-		}
-		return list, err
+		return errorsOf(entries), err
 	})
+}
+
+func errorsOf(entries []errlog.Entry) []Error {
+	list := make([]Error, len(entries))
+	for i, e := range entries {
+		list[i] = Error{int(e.Count), time.UnixMilli(e.FirstMs), time.UnixMilli(e.LastMs), e.Text}
+	}
+	return list
 }
 
 // Loss is the gaps that the driver has seen in one received stream, whether or not they were repaired.

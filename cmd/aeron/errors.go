@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 )
 
 type errorsReport struct {
-	Driver monitor.Driver  `json:"driver"`
+	Driver monitor.Driver  `json:"driver,omitzero"` // absent from an archive's log
 	Errors []monitor.Error `json:"errors"`
 }
 
@@ -30,23 +31,27 @@ func (r errorsReport) print(w io.Writer) {
 
 func newErrorsCommand(g *globals) *cobra.Command {
 	var (
-		out   reporter
-		since time.Duration
-		match string
+		out        reporter
+		since      time.Duration
+		match      string
+		archiveDir string
 	)
 	cmd := &cobra.Command{
 		Use:     "errors",
-		Short:   "List the distinct errors that the driver has met",
+		Short:   "List the distinct errors that the driver, or an archive, has met",
 		GroupID: groupObserve,
 		Example: `  aeron errors
-  aeron errors --since 10m --match "in use"`,
+  aeron errors --since 10m --match "in use"
+  aeron errors --archive-dir /var/lib/aeron-archive`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			m := monitor.New(g.dir)
+			keep := func(e monitor.Error) bool { return within(e.Last, since) && containsFold(e.Text, match) }
 			return out.run(cmd, func() (report, error) {
-				d, list, err := readWithDriver(m, m.Errors, func(e monitor.Error) bool {
-					return within(e.Last, since) && containsFold(e.Text, match)
-				})
+				if cmd.Flags().Changed("archive-dir") {
+					return archiveErrors(archiveDir, keep)
+				}
+				d, list, err := readWithDriver(m, m.Errors, keep)
 				if list == nil {
 					return nil, err
 				}
@@ -57,7 +62,16 @@ func newErrorsCommand(g *globals) *cobra.Command {
 	out.addFlags(cmd)
 	cmd.Flags().DurationVar(&since, "since", 0, "only errors seen in this much time up to now")
 	cmd.Flags().StringVar(&match, "match", "", "only errors that contain this `text`")
+	cmd.Flags().StringVar(&archiveDir, "archive-dir", "", "read the log of the archive in this `directory` instead")
 	return cmd
+}
+
+func archiveErrors(dir string, keep func(monitor.Error) bool) (report, error) {
+	list, err := monitor.ArchiveErrors(dir)
+	if err != nil && len(list) == 0 {
+		return nil, fmt.Errorf("cannot read the log of an archive in %q: %w", dir, err)
+	}
+	return errorsReport{Errors: slices.DeleteFunc(list, func(e monitor.Error) bool { return !keep(e) })}, err
 }
 
 // within applies a --since flag, which is 0 for all time.

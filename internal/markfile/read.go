@@ -1,0 +1,27 @@
+package markfile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/aeron/aeron/internal/errlog"
+	"github.com/aeron/aeron/internal/shm"
+)
+
+// ReadErrors returns the error log of the mark file at path, whether or not its writer
+// is running. If the log is damaged, it also returns what precedes the damage.
+func ReadErrors(path string) ([]errlog.Entry, error) {
+	if info, err := os.Stat(path); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() || info.Size() < HeaderLength {
+		return nil, fmt.Errorf("%s is not a mark file", path)
+	}
+	mapping, err := shm.Open(path, false)
+	if err != nil {
+		return nil, err
+	}
+	content := mapping.Bytes()
+	entries, err := errlog.Read(content[min(HeaderLength, len(content)):])
+	return entries, errors.Join(err, mapping.Unmap())
+}

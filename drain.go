@@ -19,14 +19,9 @@ func (s *Subscription) Drain(ctx context.Context, handler func(data []byte, h *H
 	if handler == nil {
 		return errors.New("aeron: Drain needs a handler")
 	}
-	s.client.conductor.CatchUp() // a new publisher's messages can arrive before its image
+	images, ends := s.arrived()
 	if err := s.Err(); err != nil && !errors.Is(err, ErrDriverLost) {
 		return err
-	}
-	images := *s.images.Load()
-	ends := make([]int64, len(images))
-	for i, img := range images {
-		ends[i] = img.arrived()
 	}
 	first := s.takeGap()
 	for i, img := range images {
@@ -38,6 +33,26 @@ func (s *Subscription) Drain(ctx context.Context, handler func(data []byte, h *H
 	}
 	s.Close() // which settles the gaps of sessions that have yet to rejoin
 	return cmp.Or(first, s.gaps.take())
+}
+
+// Arrived returns each image with the position after what has already arrived in it, which is how far
+// [Subscription.Drain] would read. It includes a new publisher that OnAvailableImage has yet to be told of.
+func (s *Subscription) Arrived() map[*Image]int64 {
+	images, ends := s.arrived()
+	arrived := make(map[*Image]int64, len(images))
+	for i, img := range images {
+		arrived[img] = ends[i]
+	}
+	return arrived
+}
+
+func (s *Subscription) arrived() (images []*Image, ends []int64) {
+	s.client.conductor.CatchUp() // a new publisher's messages can arrive before its image
+	images = *s.images.Load()
+	for _, img := range images {
+		ends = append(ends, img.arrived())
+	}
+	return images, ends
 }
 
 // arrived returns the position after what has arrived. That includes what a subscriber

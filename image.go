@@ -6,6 +6,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/aeron/aeron/internal/bell"
 	"github.com/aeron/aeron/internal/client"
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/logbuf"
@@ -141,6 +142,32 @@ func (img *Image) BlockPoll(handler BlockHandler, limit int) (int, error) {
 	}
 	n, err := img.reader.BlockPoll(handler, limit)
 	return n, img.explain(err, nil)
+}
+
+// Wait sleeps until a poll of the image would find a frame. Once the image has ended and has nothing
+// left to deliver, it fails as a poll does.
+func (img *Image) Wait(ctx context.Context) error {
+	try := func() bool { return img.readable() || img.IsClosed() }
+	if !try() {
+		if err := img.record.Data.Wait(ctx, try, img.arm); err != nil {
+			return err
+		}
+	}
+	if img.readable() {
+		return nil
+	}
+	return img.over()
+}
+
+// arm registers for a wake-up, and reports whether new data is sure to cause one.
+func (img *Image) arm() bool {
+	slot, l := img.subscription.client.conductor.Slot(), img.reader.Log()
+	if slot == bell.None {
+		return false
+	}
+	l.Readers().Arm(slot, 0)
+	// If another goroutine is reading the image, data that it leaves unread causes no wake-up.
+	return !l.ForeignPublisher() && !img.reader.Busy()
 }
 
 // readable reports whether the image has a frame that can be delivered.

@@ -88,16 +88,9 @@ func (s *Subscription) takeGap() error {
 
 // arm registers for a wake-up from every image, and reports whether new data is sure to cause one.
 func (s *Subscription) arm() bool {
-	slot := s.client.conductor.Slot()
-	if slot == bell.None {
-		return false
-	}
-	sure := true
+	sure := s.client.conductor.Slot() != bell.None
 	for img := range s.Images() {
-		l := img.reader.Log()
-		l.Readers().Arm(slot, 0)
-		// If another goroutine is reading the image, data that it leaves unread causes no wake-up.
-		sure = sure && !l.ForeignPublisher() && !img.reader.Busy()
+		sure = img.arm() && sure
 	}
 	return sure
 }

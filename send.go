@@ -1,6 +1,7 @@
 package aeron
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -12,10 +13,10 @@ import (
 )
 
 // publicationWaits holds a wait queue for each of a publication's blocking calls.
-type publicationWaits struct{ room, connection, delivery park.Queue }
+type publicationWaits struct{ room, window, connection, delivery park.Queue }
 
 func (w *publicationWaits) init(waiters *park.Group) {
-	for _, queue := range [...]*park.Queue{&w.room, &w.connection, &w.delivery} {
+	for _, queue := range [...]*park.Queue{&w.room, &w.window, &w.connection, &w.delivery} {
 		// Each attempt reads the subscribers' positions, which slows them down.
 		queue.Init(waiters, 2*time.Microsecond)
 	}
@@ -24,6 +25,7 @@ func (w *publicationWaits) init(waiters *park.Group) {
 // Notify implements client.Sleeper.
 func (w *publicationWaits) Notify() {
 	w.room.Notify()
+	w.window.Notify()
 	w.connection.Notify()
 	w.delivery.Notify()
 }
@@ -82,6 +84,21 @@ func (p *publication) WaitConnected(ctx context.Context) error {
 		}
 	}
 	return p.Err()
+}
+
+// WaitWindow sleeps until [Publication.AvailableWindow] is above zero, for a program that publishes with
+// claims or blocks. Unlike Send it does not wait for a subscriber: with none, it fails with [ErrNotConnected].
+func (p *publication) WaitWindow(ctx context.Context) error {
+	try := func() bool { return !p.IsConnected() || p.AvailableWindow() > 0 }
+	if !try() {
+		if err := p.waits.window.Wait(ctx, try, func() bool { return p.arm(p.record.Writer.RoomAt()) }); err != nil {
+			return p.stuck(err)
+		}
+	}
+	if !p.IsConnected() {
+		return cmp.Or(p.Err(), ErrNotConnected)
+	}
+	return nil
 }
 
 // Flush waits until the receivers have all that was published before the call:

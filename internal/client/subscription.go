@@ -9,6 +9,7 @@ import (
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/park"
 )
 
 // Subscriber is the handle behind a subscription. All its methods except Notify
@@ -46,7 +47,8 @@ type Image struct {
 	ID         int64
 	PositionID int32
 	Source     string
-	Handle     any // for the Subscriber's own use
+	Handle     any        // for the Subscriber's own use
+	Data       park.Queue // for goroutines that wait on this image alone
 
 	subscription *Subscription
 	ended        bool
@@ -124,7 +126,8 @@ func (s *Subscription) addImage(e *command.Event, now clock.Now) {
 func (s *Subscription) openImage(e *command.Event) (*Image, error) {
 	c := s.c
 	img := &Image{ID: e.RegistrationID, PositionID: e.CounterID, Source: e.Source, subscription: s}
-	l, err := c.logs.acquire(img.ID, e.LogPath, s.handle, c.cfg.PreTouch)
+	img.Data.Init(&c.waiters, 0)
+	l, err := c.logs.acquire(img.ID, e.LogPath, img, c.cfg.PreTouch)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +136,7 @@ func (s *Subscription) openImage(e *command.Event) (*Image, error) {
 	} else if img.Reader, err = logbuf.NewReader(l, c.counterValues(), img.PositionID, c.ringer); err == nil {
 		return img, nil
 	}
-	return nil, errors.Join(err, c.logs.release(img.ID, s.handle))
+	return nil, errors.Join(err, c.logs.release(img.ID, img))
 }
 
 func (s *Subscription) dropImage(id int64, cause error, now clock.Now) {
@@ -147,7 +150,7 @@ func (s *Subscription) dropImage(id int64, cause error, now clock.Now) {
 	s.c.afterRead(now, img.Reader, func() {
 		s.handle.ImageFinished(img)
 		s.handle.Notify()
-		s.c.report(s.c.logs.release(id, s.handle))
+		s.c.report(s.c.logs.release(id, img))
 	})
 }
 
@@ -155,7 +158,14 @@ func (img *Image) end(cause error) {
 	if !img.ended {
 		img.ended = true
 		img.subscription.handle.ImageEnded(img, cause)
+		img.Data.Notify()
 	}
+}
+
+// Notify implements Sleeper.
+func (img *Image) Notify() {
+	img.subscription.handle.Notify()
+	img.Data.Notify()
 }
 
 // Held reports whether the driver still keeps the image's position counter.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/aeron/aeron/cmd/internal/drivercmd"
 	"github.com/aeron/aeron/internal/settings"
@@ -47,8 +49,8 @@ variable: --help-all describes them all, and --print lists their values as a fil
 			if f.helpAll {
 				return describeSettings(cmd.OutOrStdout())
 			}
-			loader, err := loadSettings(cmd, f.files)
-			if err != nil {
+			loader := drivercmd.NewLoader(baseConfig(), cmd.ErrOrStderr())
+			if err := loadSettings(cmd, loader, f.files, nil); err != nil {
 				return usageError{err}
 			}
 			if f.print || loader.Print {
@@ -65,17 +67,22 @@ variable: --help-all describes them all, and --print lists their values as a fil
 	flags.BoolVar(&f.print, "print", false, "print the effective settings and exit")
 	flags.BoolVar(&f.helpAll, "help-all", false, "describe every setting and exit")
 	flags.StringVar(&f.metrics, "metrics", "", "serve Prometheus metrics on `host:port`; there is no authentication")
+	addSettingFlags(flags, commonSettings)
+	return cmd
+}
+
+// addSettingFlags adds a flag for each of the driver's settings. --help shows those of the given fields.
+func addSettingFlags(flags *pflag.FlagSet, shown []string) {
 	for _, s := range settings.All() {
 		if s.Flag() == "dir" {
 			continue // --dir is a flag of the root command
 		}
 		flag := flags.VarPF(&settingFlag{s, s.Default}, s.Flag(), "", strings.ToLower(s.Help[:1])+s.Help[1:])
-		flag.Hidden = !slices.Contains(commonSettings, s.Field)
+		flag.Hidden = !slices.Contains(shown, s.Field)
 		if s.IsBool() {
 			flag.NoOptDefVal = "true"
 		}
 	}
-	return cmd
 }
 
 func describeSettings(w io.Writer) error {
@@ -120,28 +127,39 @@ func baseConfig() settings.Config {
 	return settings.Config{Terminate: func([]byte) bool { return true }}
 }
 
-func loadSettings(cmd *cobra.Command, files []string) (*drivercmd.Loader, error) {
-	loader := drivercmd.NewLoader(baseConfig(), cmd.ErrOrStderr())
+// loadSettings reads the files, the environment, the -D flags and the other flags, in that order.
+func loadSettings(cmd *cobra.Command, loader *drivercmd.Loader, files, defines []string) error {
 	for _, file := range files {
 		if err := loader.File(cmd.Context(), file); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err := loader.Environment(os.Environ()); err != nil {
-		return nil, err
+		return err
+	}
+	for _, define := range defines {
+		name, value, _ := strings.Cut(define, "=")
+		if err := cmp.Or(loader.Define(define), refuseEmptyTLS("-D"+name, value)); err != nil {
+			return err
+		}
 	}
 	for _, s := range settings.All() {
 		if flag := cmd.Flag(s.Flag()); flag.Changed {
-			// An unset shell variable must not turn encryption off, or admit every peer.
-			if strings.HasPrefix(s.Flag(), "tls-") && strings.Trim(flag.Value.String(), " \t,'\"") == "" {
-				return nil, fmt.Errorf("--%s is empty: give it a value, or leave it out", s.Flag())
-			}
-			if err := loader.Set("--"+s.Flag(), s.Name, flag.Value.String()); err != nil {
-				return nil, err
+			name, value := "--"+s.Flag(), flag.Value.String()
+			if err := cmp.Or(refuseEmptyTLS(name, value), loader.Set(name, s.Name, value)); err != nil {
+				return err
 			}
 		}
 	}
-	return loader, loader.Check()
+	return loader.Check()
+}
+
+// refuseEmptyTLS exists because an unset shell variable must not turn encryption off, or admit every peer.
+func refuseEmptyTLS(flag, value string) error {
+	if containsFold(flag, "tls") && strings.Trim(value, " \t,'\"") == "" {
+		return fmt.Errorf("%s is empty: give it a value, or leave it out", flag)
+	}
+	return nil
 }
 
 func runDriver(cmd *cobra.Command, cfg settings.Config, metrics string) error {

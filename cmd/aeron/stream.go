@@ -22,6 +22,11 @@ type streamFlags struct {
 
 func (f *streamFlags) register(cmd *cobra.Command) {
 	f.registerStream(cmd)
+	f.registerFormat(cmd)
+}
+
+// registerFormat adds only the flags that say where messages end.
+func (f *streamFlags) registerFormat(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.binary, "binary", false, "carry any bytes, without regard to where messages end")
 	flags.BoolVar(&f.framed, "framed", false, "carry any bytes, each message after its length as a 32-bit big-endian integer")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -55,7 +56,7 @@ On a terminal, control characters are escaped.`,
 			if err != nil {
 				return err
 			}
-			return copyStream(ctx, cmd, sub, &f, count, untilEnd)
+			return copyStream(ctx, cmd, sub, &f, count, untilEnd, new(atomic.Int64))
 		},
 	}
 	f.register(cmd)
@@ -70,31 +71,39 @@ type cutShortError struct{ reason aeron.ImageReason }
 func (e cutShortError) Error() string { return "the stream was cut short: " + e.reason.String() }
 
 // copyStream writes messages until ctx ends, or count of them if that is not 0.
-// Output is held back only while more messages are ready.
-func copyStream(ctx context.Context, cmd *cobra.Command, sub *aeron.Subscription, f *streamFlags, count int64, untilEnd bool) error {
+// Output is held back only while more messages are ready. written is set to the position after each write.
+func copyStream(ctx context.Context, cmd *cobra.Command, sub *aeron.Subscription, f *streamFlags, count int64, untilEnd bool, written *atomic.Int64) error {
 	const writeLength = 64 << 10
 	out := escapeForTerminal(cmd.OutOrStdout())
 	var (
 		m           aeron.Message
 		output      []byte
+		position    int64 // after the last message in output
 		missed, err error
 	)
+	flush := func() error {
+		if len(output) == 0 {
+			return nil
+		}
+		_, err := out.Write(output)
+		if output = output[:0]; err == nil {
+			written.Store(position)
+		}
+		return err
+	}
 	for received := int64(0); err == nil && (count == 0 || received < count); {
 		var ok bool
 		if len(output) < writeLength {
 			ok, err = sub.TryReceive(&m)
 		}
 		if !ok && err == nil {
-			if len(output) > 0 {
-				if _, err := out.Write(output); err != nil {
-					return err
-				}
-				output = output[:0]
+			if err := flush(); err != nil {
+				return err
 			}
 			err = sub.Receive(ctx, &m)
 		}
 		if err == nil {
-			output, received = f.appendMessage(output, m.Data), received+1
+			output, position, received = f.appendMessage(output, m.Data), m.Position, received+1
 		} else if gap, isGap := errors.AsType[*aeron.GapError](err); isGap {
 			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %v\n", cmd.CommandPath(), gap)
 			missed, err = errors.New("some of the stream was missed"), nil
@@ -108,11 +117,7 @@ func copyStream(ctx context.Context, cmd *cobra.Command, sub *aeron.Subscription
 			err = nil
 		}
 	}
-	if len(output) > 0 {
-		_, writeErr := out.Write(output)
-		err = errors.Join(err, writeErr)
-	}
-	return errors.Join(err, missed)
+	return errors.Join(err, flush(), missed)
 }
 
 // escapeForTerminal keeps what publishers wrote from acting on a terminal.

@@ -92,11 +92,7 @@ func (o options) load(ctx context.Context, environ []string, stdout, stderr io.W
 		return nil, err
 	}
 	for _, define := range o.defines {
-		end := strings.IndexAny(define, "=:")
-		if end <= 0 {
-			return nil, fmt.Errorf("-D is followed by %q, but takes name=value", define)
-		}
-		if err := loader.Set("-D", define[:end], define[end+1:]); err != nil {
+		if err := loader.Define(define); err != nil {
 			return nil, err
 		}
 	}

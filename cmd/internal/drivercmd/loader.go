@@ -1,4 +1,4 @@
-// Package drivercmd is what the commands aeronmd and "aeron driver" share: reading
+// Package drivercmd is what aeronmd, "aeron driver" and "aeron archive serve" share: reading
 // settings from files, variables and flags, and running a driver as a process.
 package drivercmd
 
@@ -20,9 +20,11 @@ import (
 // printProperty belongs to the commands, so Config has no field for it.
 const printProperty = "aeron.print.configuration"
 
+const archivePrefix = "AERON_ARCHIVE_"
+
 // Prefixes of the settings of upstream's other programs, which often share a
 // file or an environment with the driver.
-var otherPrograms = []string{"AERON_ARCHIVE_", "AERON_CLUSTER_", "AERON_SAMPLE", "AERON_EVENT_", "AERON_MEDIA_"}
+var otherPrograms = []string{archivePrefix, "AERON_CLUSTER_", "AERON_SAMPLE", "AERON_EVENT_", "AERON_MEDIA_"}
 
 // Loader gathers settings. Each source overrides those read before it.
 type Loader struct {
@@ -43,6 +45,7 @@ type Loader struct {
 	byName  map[string]settings.Setting      // by environment variable, to which every spelling folds
 	ignored map[string]settings.IgnoredGroup // likewise
 	sources map[string]string                // where each setting was last set
+	archive map[string]string                // the archive's settings, by property; nil unless they are wanted
 }
 
 // NewLoader returns a Loader that starts from base, and reports to warn the
@@ -67,6 +70,22 @@ func NewLoader(base settings.Config, warn io.Writer) *Loader {
 	return l
 }
 
+// CollectArchive makes the loader keep the settings of the archive, whose known properties are
+// given. It returns the map that they go to, by property, with the driver's timeout among them.
+func (l *Loader) CollectArchive(properties []string) map[string]string {
+	l.known, l.archive = append(l.known, properties...), map[string]string{}
+	return l.archive
+}
+
+// Define sets one setting from the "name=value" of a -D flag.
+func (l *Loader) Define(define string) error {
+	end := strings.IndexAny(define, "=:")
+	if end <= 0 {
+		return fmt.Errorf("-D is followed by %q, but takes name=value", define)
+	}
+	return l.Set("-D", define[:end], define[end+1:])
+}
+
 // Set sets one setting, named as a property or as a variable. An empty value
 // restores its default. The source says where it came from, for messages.
 func (l *Loader) Set(source, name, value string) error {
@@ -78,6 +97,11 @@ func (l *Loader) Set(source, name, value string) error {
 	}
 	if strings.Contains(value, "PRIVATE KEY") { // any later message would quote it
 		return fmt.Errorf("%s: %s holds a private key, but keys are read only from files: give the file's path", source, name)
+	}
+	if forArchive := strings.HasPrefix(variable, archivePrefix); l.archive != nil && (forArchive || variable == "AERON_DRIVER_TIMEOUT") {
+		if l.archive[strings.ToLower(strings.ReplaceAll(variable, "_", "."))] = value; forArchive {
+			return nil
+		}
 	}
 	if group, ignored := l.ignored[variable]; ignored {
 		if value != "" && !group.ForClients {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"os"
 	"runtime"
+	"sync"
 
+	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/driver"
 	"github.com/aeron/aeron/idle"
 	"github.com/aeron/aeron/internal/settings"
@@ -62,4 +64,32 @@ func invoke(ctx context.Context, d *driver.Driver, cfg settings.Config) {
 		}
 		strategy.Idle(work)
 	}
+}
+
+// RunWith is Run with a client of the driver in the same process. It calls client once the driver has started, and stops
+// the driver when that returns. client must return when its context is done, as it is once the driver has stopped.
+func RunWith(ctx context.Context, cfg settings.Config, client func(context.Context) error) error {
+	driverCtx, stopDriver := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopDriver()
+	started := context.AfterFunc(ctx, stopDriver) // until then, ctx stops the driver directly
+	defer started()
+	clientCtx, stopClient := context.WithCancel(ctx)
+	defer stopClient()
+	var running sync.WaitGroup
+	var clientErr error
+	err := Run(driverCtx, cfg, Hooks{
+		Started: func(string) {
+			started()
+			running.Go(func() {
+				defer stopDriver()
+				clientErr = client(clientCtx)
+			})
+		},
+		Stopping: stopClient,
+	})
+	running.Wait()
+	if errors.Is(clientErr, aeron.ErrDriverLost) { // it was told to stop, or err says why it failed
+		return err
+	}
+	return errors.Join(clientErr, err)
 }

@@ -1,6 +1,9 @@
 package service
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -26,6 +29,9 @@ type Config struct {
 	Name string
 	// AppVersion is major<<16 | minor<<8 | patch. The service refuses a log or a snapshot that has another major. The default is 0.0.1.
 	AppVersion int32
+	// StartTimeout is how long to wait for the consensus module to start, and for each log that it announces.
+	// The default is a minute.
+	StartTimeout time.Duration
 
 	// MaxReplyBacklog is how many bytes of replies are kept for a client that is slow to take them.
 	// Beyond that the service waits for the client. The default is 4 MiB.
@@ -48,4 +54,52 @@ type Config struct {
 	// Logger is told of failed snapshots, of clients that are cut off, and of long waits.
 	// The default is slog.Default. A healthy service logs nothing.
 	Logger *slog.Logger
+}
+
+// maxServices is how many snapshots the consensus module can announce.
+const maxServices = 10
+
+// resolve checks cfg and fills in its defaults.
+func (cfg Config) resolve() (Config, error) {
+	switch {
+	case cfg.ServiceID < 0 || cfg.ServiceID >= maxServices:
+		return cfg, fmt.Errorf("service: ServiceID is %d, and must be from 0 to %d", cfg.ServiceID, maxServices-1)
+	case cfg.StartTimeout < 0 || cfg.ReplyTimeout < 0 || cfg.MaxReplyBacklog < 0:
+		return cfg, errors.New("service: StartTimeout, ReplyTimeout and MaxReplyBacklog must not be negative")
+	case cfg.Driver.UseInvoker:
+		return cfg, errors.New("service: Driver.UseInvoker cannot be set, because the service runs its own client")
+	}
+	cfg.Dir = cmp.Or(cfg.Dir, "aeron-cluster")
+	cfg.Name = cmp.Or(cfg.Name, fmt.Sprintf("clustered-service-%d-%d", cfg.ClusterID, cfg.ServiceID))
+	cfg.AppVersion = cmp.Or(cfg.AppVersion, 1)
+	cfg.StartTimeout = cmp.Or(cfg.StartTimeout, time.Minute)
+	cfg.MaxReplyBacklog = cmp.Or(cfg.MaxReplyBacklog, 4<<20)
+	cfg.ReplyTimeout = cmp.Or(cfg.ReplyTimeout, 5*time.Second)
+	cfg.ControlChannel = cmp.Or(cfg.ControlChannel, "aeron:ipc?term-length=128k")
+	cfg.ServiceStreamID, cfg.ConsensusStreamID = cmp.Or(cfg.ServiceStreamID, 104), cmp.Or(cfg.ConsensusStreamID, 105)
+	cfg.SnapshotChannel, cfg.SnapshotStreamID = cmp.Or(cfg.SnapshotChannel, "aeron:ipc?alias=snapshot"), cmp.Or(cfg.SnapshotStreamID, 106)
+	cfg.ReplayChannel, cfg.ReplayStreamID = cmp.Or(cfg.ReplayChannel, "aeron:ipc"), cmp.Or(cfg.ReplayStreamID, 103)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+
+	cfg.Driver.ClientName, cfg.Driver.Logger = cmp.Or(cfg.Driver.ClientName, cfg.Name), cmp.Or(cfg.Driver.Logger, cfg.Logger)
+	cfg.Archive.ClientName, cfg.Archive.Logger = cmp.Or(cfg.Archive.ClientName, cfg.Name), cmp.Or(cfg.Archive.Logger, cfg.Logger)
+	cfg.Archive.ResponseStreamID = cmp.Or(cfg.Archive.ResponseStreamID, 121+100*cfg.ClusterID+cfg.ServiceID)
+	cfg.Archive.Timeout = cmp.Or(cfg.Archive.Timeout, 10*time.Second)
+
+	// The last two are first used long after the start.
+	for _, channel := range []string{cfg.ControlChannel, cfg.SnapshotChannel, cfg.ReplayChannel} {
+		if _, err := aeron.ParseChannelURI(channel); err != nil {
+			return cfg, fmt.Errorf("service: %w", err)
+		}
+	}
+	return cfg, nil
+}
+
+// checkVersion compares the version of a log or a snapshot with the service's.
+func (cfg *Config) checkVersion(of string, version int32) error {
+	text := func(v int32) string { return fmt.Sprintf("%d.%d.%d", uint8(v>>16), uint8(v>>8), uint8(v)) }
+	if uint8(version>>16) != uint8(cfg.AppVersion>>16) {
+		return fmt.Errorf("%s has application version %s, and the service %s", of, text(version), text(cfg.AppVersion))
+	}
+	return nil
 }

@@ -29,3 +29,15 @@ func (s *Subscription) WaitReadable(ctx context.Context) error {
 	}
 	return s.exhausted()
 }
+
+// WaitWritable sleeps until the publication has a subscriber and room, and publishes nothing. It is for a loop that
+// offers or claims. It fails as [Publication.Send] does when the context ends, or once the publication has stopped.
+func (p *publication) WaitWritable(ctx context.Context) error {
+	try := func() bool { return p.AvailableWindow() > 0 || p.Err() != nil }
+	if !try() {
+		if err := p.waits.room.Wait(ctx, try, func() bool { return p.arm(p.record.Writer.RoomAt()) }); err != nil {
+			return p.unsent(err)
+		}
+	}
+	return p.Err()
+}

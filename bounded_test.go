@@ -44,3 +44,21 @@ func TestWaitReadableReadsNothing(t *testing.T) {
 	w.ok(sub.Close())
 	w.fails(wait(), aeron.ErrClosed)
 }
+
+func TestWaitWritableWaitsForRoom(t *testing.T) {
+	w := newWorld(t)
+	p, sub := w.pair(true)
+	pub := p.(*aeron.ExclusivePublication)
+	w.ok(pub.WaitWritable(w.ctx))
+	for err := error(nil); err != aeron.ErrBackPressured; {
+		_, err = pub.Offer(make([]byte, 1000))
+	}
+	w.fails(pub.WaitWritable(w.briefly()), aeron.ErrBackPressured)
+	wait := background(func() error { return pub.WaitWritable(w.ctx) })
+	for ok := true; ok; {
+		ok, _ = sub.TryReceive(new(aeron.Message))
+	}
+	w.ok(wait())
+	w.ok(pub.Close())
+	w.fails(pub.WaitWritable(w.ctx), aeron.ErrClosed)
+}

@@ -26,6 +26,8 @@ type serveFlags struct {
 	metrics        string
 }
 
+const archivePrefix = "aeron.archive."
+
 // archiveSettingFlags are the settings that have a flag of their own. -D sets any.
 var archiveSettingFlags = []struct{ flag, property, help string }{
 	{"archive-dir", "dir", "keep the recordings in this `directory` (default aeron-archive)"},
@@ -107,13 +109,12 @@ func (f *serveFlags) load(cmd *cobra.Command, files []string) (server.Config, *d
 	if err != nil {
 		return cfg, nil, err
 	}
-	cfg.DriverDir = loader.Config.Dir
+	cfg.DriverDir, cfg.DriverTimeout = loader.Config.Dir, loader.Config.DriverTimeout
 	return cfg, loader, cfg.Check()
 }
 
 // overrideProperties applies the archive's own flags.
 func overrideProperties(cmd *cobra.Command, properties map[string]string) error {
-	const prefix = "aeron.archive."
 	for _, s := range archiveSettingFlags {
 		flag := cmd.Flag(s.flag)
 		if !flag.Changed {
@@ -123,8 +124,8 @@ func overrideProperties(cmd *cobra.Command, properties map[string]string) error 
 		if strings.TrimSpace(flag.Value.String()) == "" {
 			return fmt.Errorf("--%s is empty: give it a value, or leave it out", s.flag)
 		}
-		properties[prefix+s.property] = flag.Value.String()
-		delete(properties, prefix+s.property+".enabled") // a file's switch must not undo the flag
+		properties[archivePrefix+s.property] = flag.Value.String()
+		delete(properties, archivePrefix+s.property+".enabled") // a file's switch must not undo the flag
 	}
 	return nil
 }
@@ -134,9 +135,11 @@ func (f *serveFlags) write(w io.Writer, cfg server.Config, loader *drivercmd.Loa
 	var b strings.Builder
 	line := func(name, value string) { fmt.Fprintf(&b, "%s=%s\n", name, strings.ReplaceAll(value, `\`, `\\`)) }
 	for _, s := range server.Settings() {
-		line(s.Name, cmp.Or(s.Get(&cfg), s.Default))
+		if !f.embed || strings.HasPrefix(s.Name, archivePrefix) { // the driver's own list has the rest
+			line(s.Name, cmp.Or(s.Get(&cfg), s.Default))
+		}
 	}
-	line("aeron.archive.recording.events.enabled", fmt.Sprint(cfg.RecordingEventsChannel != ""))
+	line(archivePrefix+"recording.events.enabled", fmt.Sprint(cfg.RecordingEventsChannel != ""))
 	if !f.embed {
 		line("aeron.dir", monitor.New(cfg.DriverDir).Dir())
 	}

@@ -71,7 +71,7 @@ func NewLoader(base settings.Config, warn io.Writer) *Loader {
 }
 
 // CollectArchive makes the loader keep the settings of the archive, whose known properties are
-// given. It returns the map that they go to, by property, with the driver's timeout among them.
+// given. It returns the map that they go to, by property.
 func (l *Loader) CollectArchive(properties []string) map[string]string {
 	l.known, l.archive = append(l.known, properties...), map[string]string{}
 	return l.archive
@@ -98,10 +98,9 @@ func (l *Loader) Set(source, name, value string) error {
 	if strings.Contains(value, "PRIVATE KEY") { // any later message would quote it
 		return fmt.Errorf("%s: %s holds a private key, but keys are read only from files: give the file's path", source, name)
 	}
-	if forArchive := strings.HasPrefix(variable, archivePrefix); l.archive != nil && (forArchive || variable == "AERON_DRIVER_TIMEOUT") {
-		if l.archive[strings.ToLower(strings.ReplaceAll(variable, "_", "."))] = value; forArchive {
-			return nil
-		}
+	if l.archive != nil && strings.HasPrefix(variable, archivePrefix) {
+		l.archive[strings.ToLower(strings.ReplaceAll(variable, "_", "."))] = value
+		return nil
 	}
 	if group, ignored := l.ignored[variable]; ignored {
 		if value != "" && !group.ForClients {

@@ -153,3 +153,6 @@ func (m *Mapping) Unmap() error {
 	m.cleanup.Stop()
 	return unmap(m.bytes)
 }
+
+// IsNoSpace reports whether err says that a file system is full, or a quota used up.
+func IsNoSpace(err error) bool { return errors.Is(spaceError(err), ErrNoSpace) }

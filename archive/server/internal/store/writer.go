@@ -1,0 +1,347 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/aeron/aeron/archive/server/internal/vfs"
+)
+
+const (
+	// maxBatches is how many batches of one recording may wait for the disk before Append does.
+	maxBatches = 4
+	// minDirectWrite is the shortest write that bypasses the page cache. A slow stream stays in it, for its replays.
+	minDirectWrite = 128 << 10
+	// checkpointInterval bounds what recovery reads of a recording after a power cut.
+	checkpointInterval = 32 << 20
+)
+
+// Progress is told each position up to which a recording has become durable. After a failure it is called once more,
+// with the last such position and the error. It runs on the writer's goroutine, and must not call the writer.
+type Progress func(recorded int64, err error)
+
+// Writer appends to a recording. Its own goroutine writes and syncs all that has gathered since the last sync,
+// so the syncs of different recordings overlap. One goroutine at a time may call it.
+type Writer struct {
+	store    *Store
+	entry    *entry
+	d        Descriptor // as it was at the start
+	checksum Checksum
+	progress Progress
+	done     chan struct{}
+
+	mu       sync.Mutex
+	changed  sync.Cond
+	queue    []batch // the last may still grow
+	position int64   // after the last frame appended
+	tail     [vfs.BlockSize]byte
+	closing  bool
+	err      error
+
+	// These belong to the writer's goroutine.
+	writing      []batch
+	file         vfs.File // the segment that holds recorded
+	recorded     int64
+	checkpointed int64
+	word         [8]byte
+}
+
+// Create starts a recording of a stream at d.StartPosition. It sets the id, the times and the segment length.
+func (s *Store) Create(d Descriptor, progress Progress) (*Writer, error) {
+	d.SegmentLength, d.StartTime = max(int32(s.opts.SegmentLength), d.TermLength), s.opts.now().UnixMilli()
+	d.StopTime, d.StopPosition = None, None
+	last := span{d.StartPosition, d.StartPosition, s.opts.Checksum}
+	e := &entry{record: record{Descriptor: d, flags: flagTracked | flagOpen, owned: true, last: last}}
+	e.operation.Lock()
+	defer e.operation.Unlock()
+	if err := s.addEntry(e); err != nil {
+		return nil, err
+	}
+	w, err := s.newWriter(e, d.StartPosition, progress)
+	if err != nil {
+		_ = s.update(e, func(r *record) error { r.state = stateDeleted; return nil }) // at worst, an empty recording stays
+		return nil, err
+	}
+	w.start(nil)
+	return w, nil
+}
+
+func (s *Store) addEntry(e *entry) error {
+	if s.closed.Load() {
+		return ErrClosed
+	}
+	if err := e.check(); err != nil {
+		return fmt.Errorf("cannot record the stream: %w", err)
+	}
+	e.state, e.known, e.touched = stateValid, true, s.opts.now()
+	return s.add(e)
+}
+
+// Extend continues a stopped recording with a stream. Of image it uses the start position, which is where the stream
+// was joined, the initial term id, the term length, the MTU, the stream id and the session id.
+func (s *Store) Extend(id int64, image Descriptor, progress Progress) (*Writer, error) {
+	e, err := s.acquire(id)
+	if err != nil {
+		return nil, err
+	}
+	defer e.operation.Unlock()
+	old, stop := s.snapshot(e)
+	if err := old.checkExtension(&image); err != nil {
+		return nil, err
+	}
+	if !old.owned || old.last.To != stop {
+		// Upstream may have left segments of a longer past, which recovery would take for new ones.
+		if err := s.removeSegments(id, old.segmentEnd(stop), maxPosition); err != nil {
+			return nil, failed(err, "cannot extend recording %d", id)
+		}
+	}
+	w, err := s.newWriter(e, stop, progress)
+	if err != nil {
+		return nil, err
+	}
+	spans := join(clip(e.spans, 0, stop), span{stop, stop, s.opts.Checksum})
+	if err = s.storeSpans(e, spans); err == nil {
+		err = s.update(e, func(r *record) error {
+			r.StopPosition, r.StopTime, r.SessionID = None, None, image.SessionID
+			r.flags, r.owned = flagTracked|flagOpen, true
+			return nil
+		})
+	}
+	if err != nil {
+		w.file.Close()
+		_ = s.update(e, func(r *record) error { r.Descriptor = old.Descriptor; return nil }) // memory takes it in any case
+		return nil, err
+	}
+	w.start(spans)
+	return w, nil
+}
+
+func (d *Descriptor) checkExtension(image *Descriptor) error {
+	if d.StopPosition == None {
+		return errorf(ErrActive, "cannot extend active recording %d", d.ID)
+	}
+	for _, f := range []struct {
+		image, recording string
+		got, want        int64
+	}{
+		{"joinPosition", "stopPosition", image.StartPosition, d.StopPosition},
+		{"initialTermId", "initialTermId", int64(image.InitialTermID), int64(d.InitialTermID)},
+		{"termBufferLength", "termBufferLength", int64(image.TermLength), int64(d.TermLength)},
+		{"mtuLength", "mtuLength", int64(image.MTU), int64(d.MTU)},
+		{"streamId", "streamId", int64(image.StreamID), int64(d.StreamID)},
+	} {
+		if f.got != f.want {
+			return errorf(ErrExtension, "cannot extend recording %d image.%s=%d != rec.%s=%d", d.ID, f.image, f.got, f.recording, f.want)
+		}
+	}
+	return nil
+}
+
+func (s *Store) newWriter(e *entry, position int64, progress Progress) (_ *Writer, err error) {
+	r, _ := s.snapshot(e)
+	w := &Writer{
+		store: s, entry: e, d: r.Descriptor, checksum: s.opts.Checksum, progress: progress, done: make(chan struct{}),
+		position: position, recorded: position, checkpointed: position,
+	}
+	w.changed.L = &w.mu
+	if w.file, err = s.openSegment(&w.d, position); err == nil {
+		inBlock := position % vfs.BlockSize
+		if err = readAt(w.file, w.tail[:inBlock], position-inBlock-w.d.segmentBase(position)); err != nil {
+			w.file.Close()
+		}
+	}
+	return w, failed(err, "cannot write recording %d at position %d", r.ID, position)
+}
+
+// start gives the entry its writer. spans are those of what is recorded already.
+func (w *Writer) start(spans []span) {
+	w.store.mu.Lock()
+	w.entry.writer, w.entry.spans = w, join(spans, span{w.position, maxPosition, w.checksum})
+	w.store.mu.Unlock()
+	if !w.store.opts.stepped {
+		go w.run()
+	}
+}
+
+// ID returns the recording's id.
+func (w *Writer) ID() int64 { return w.d.ID }
+
+// Append copies the stream's next frames, which lie in one term. Padding needs only its header, if it comes last.
+// It waits while the disk is behind. Once it has failed, the recording takes no more.
+func (w *Writer) Append(frames []byte) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closing {
+		return cmp.Or(w.err, ErrClosed)
+	}
+	for fresh := false; len(frames) > 0 && w.err == nil; {
+		b := w.openBatch(fresh)
+		if b == nil {
+			continue
+		}
+		p := w.d.place(w.position)
+		n, ok := b.add(frames, p, w.checksum)
+		if w.position, frames, fresh = b.end, frames[n:], n == 0; n > 0 {
+			w.changed.Broadcast()
+		}
+		if !ok {
+			return fmt.Errorf("cannot record position %d of recording %d: the stream has no valid frame there", w.position, w.d.ID)
+		}
+	}
+	return w.err
+}
+
+// openBatch returns the batch to add to, which is a new one if fresh is set. If it had to wait, it returns nil.
+func (w *Writer) openBatch(fresh bool) *batch {
+	if n := len(w.queue); n > 0 {
+		b := &w.queue[n-1]
+		if !fresh && b.base+int64(b.used) == b.end && b.end < w.d.segmentEnd(b.base) {
+			return b
+		}
+		if n == maxBatches {
+			w.awaitRoom()
+			return nil
+		}
+		b.tail(&w.tail)
+	}
+	inBlock := w.position % vfs.BlockSize
+	b := batch{buf: getBuffer(), base: w.position - inBlock, end: w.position}
+	b.used = copy(b.buf[:], w.tail[:inBlock])
+	w.queue = append(w.queue, b)
+	return &w.queue[len(w.queue)-1]
+}
+
+func (w *Writer) awaitRoom() {
+	if w.store.opts.stepped {
+		w.step()
+	} else {
+		w.changed.Wait()
+	}
+}
+
+func (w *Writer) run() {
+	defer close(w.done)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for w.err == nil && (len(w.queue) > 0 || !w.closing) {
+		if len(w.queue) == 0 {
+			w.changed.Wait()
+		} else {
+			w.step()
+		}
+	}
+}
+
+// step writes the queue, which is not empty. The caller holds mu, which step releases meanwhile.
+func (w *Writer) step() {
+	w.queue[len(w.queue)-1].tail(&w.tail)
+	w.queue, w.writing = w.writing[:0], w.queue
+	w.changed.Broadcast()
+	w.mu.Unlock()
+	began, from := time.Now(), w.recorded
+	err := w.write(w.writing)
+	w.store.opts.OnWrite(int(w.recorded-from), time.Since(began))
+	for i := range w.writing {
+		putBuffer(w.writing[i].buf)
+	}
+	clear(w.writing)
+	if err != nil {
+		err = failed(err, "cannot write recording %d at position %d", w.d.ID, w.recorded)
+		w.progress(w.recorded, err)
+	}
+	w.mu.Lock()
+	if err != nil {
+		w.err = err
+		w.changed.Broadcast()
+	}
+}
+
+func (w *Writer) write(batches []batch) error {
+	for i := range batches {
+		b := &batches[i]
+		blocks, offset := b.blocks(), b.base-w.d.segmentBase(b.base)
+		var err error
+		if len(blocks) >= minDirectWrite {
+			_, err = w.file.WriteDirect(blocks, offset)
+		} else {
+			_, err = w.file.WriteAt(blocks, offset)
+		}
+		if full := b.end == w.d.segmentEnd(b.base); err == nil && (full || i == len(batches)-1) {
+			err = w.commit(b.end, full)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// commit makes what was written durable, and reports it.
+func (w *Writer) commit(position int64, segmentFull bool) error {
+	s := w.store
+	if err := s.syncFile(w.file); err != nil {
+		return err
+	}
+	if segmentFull { // upstream expects the segment at the stop position to exist
+		next, err := s.openSegment(&w.d, position)
+		if err != nil {
+			return err
+		}
+		w.file.Close()
+		w.file = next
+	}
+	s.checkpoint(w.entry, position, &w.word)
+	w.recorded = position
+	// Without a checksum recovery cannot tell a whole frame from a torn one, so it believes only the checkpoint.
+	if position-w.checkpointed >= checkpointInterval || w.checksum == NoChecksum {
+		if err := s.syncCheckpoints(); err != nil {
+			return err
+		}
+		w.checkpointed = position
+	}
+	w.progress(position, nil)
+	return nil
+}
+
+// Close stores what was appended, and stops the recording. It returns the stop position even with an error,
+// which is the one that Progress was told, if any.
+func (w *Writer) Close() (stop int64, err error) {
+	w.mu.Lock()
+	again := w.closing
+	w.closing = true
+	w.changed.Broadcast()
+	if w.store.opts.stepped && len(w.queue) > 0 && w.err == nil {
+		w.step()
+	}
+	w.mu.Unlock()
+	if !w.store.opts.stepped {
+		<-w.done
+	}
+	if again {
+		return w.recorded, w.err
+	}
+	w.file.Close()
+	w.queue = nil
+	w.entry.operation.Lock()
+	defer w.entry.operation.Unlock()
+	if w.err != nil {
+		// Upstream's tools take whatever follows the stop position for part of the recording.
+		_ = w.store.eraseAfter(&w.d, w.recorded)
+	}
+	w.err = cmp.Or(w.err, w.store.stopRecording(w.entry, w.recorded))
+	return w.recorded, w.err
+}
+
+// stopRecording sets the stop position of a recording that was active.
+func (s *Store) stopRecording(e *entry, position int64) error {
+	return s.update(e, func(r *record) error {
+		r.StopPosition, r.StopTime = position, s.opts.now().UnixMilli()
+		if r.owned {
+			r.flags, r.last.To = flagTracked, position
+		}
+		e.writer, e.spans = nil, clip(e.spans, 0, position)
+		return nil
+	})
+}

@@ -1,0 +1,11 @@
+//go:build !linux
+
+package vfs
+
+import "os"
+
+type file struct{ *os.File }
+
+func (f *file) WriteDirect(p []byte, offset int64) (int, error) { return f.WriteAt(p, offset) }
+func (f *file) Sync(bool) error                                 { return f.File.Sync() }
+func (f *file) IsHole(int64) bool                               { return false }

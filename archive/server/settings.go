@@ -199,6 +199,7 @@ func milliseconds(p *time.Duration) value {
 func age(p *time.Duration) value {
 	return field(p, time.Duration.String, func(s string) (time.Duration, error) {
 		scale := time.Duration(1)
+		s = strings.NewReplacer(" ", "", "days", "d", "day", "d", "Days", "d", "D", "d", "H", "h").Replace(s) // but M may mean months
 		if days, ok := strings.CutSuffix(s, "d"); ok {
 			s, scale = days+"h", 24
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/aeron/aeron/archive/server"
 	"github.com/aeron/aeron/cmd/internal/drivercmd"
 	"github.com/aeron/aeron/internal/settings"
+	"github.com/aeron/aeron/internal/units"
 	"github.com/aeron/aeron/monitor"
 )
 
@@ -110,7 +111,18 @@ func (f *serveFlags) load(cmd *cobra.Command, files []string) (server.Config, *d
 		return cfg, nil, err
 	}
 	cfg.DriverDir, cfg.DriverTimeout = loader.Config.Dir, loader.Config.DriverTimeout
-	return cfg, loader, cfg.Check()
+	return cfg, loader, cmp.Or(cfg.Check(), refuseSlips(cfg))
+}
+
+// refuseSlips refuses valid settings that are almost surely mistyped, and would delete or misplace recordings.
+func refuseSlips(cfg server.Config) error {
+	if cfg.MaxBytes > 0 && cfg.MaxBytes < units.MinTermLength {
+		return fmt.Errorf("%sretention.max.bytes is %d bytes, less than any segment: give it a unit, as in %[2]dg", archivePrefix, cfg.MaxBytes)
+	}
+	if cfg.Dir == "~" || strings.HasPrefix(cfg.Dir, "~/") {
+		return fmt.Errorf("%sdir is %q, but only a shell expands ~: give the full path", archivePrefix, cfg.Dir)
+	}
+	return nil
 }
 
 // overrideProperties applies the archive's own flags.

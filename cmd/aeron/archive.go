@@ -31,7 +31,7 @@ func newArchiveCommand(g *globals) *cobra.Command {
 		Args: cobra.NoArgs, // with RunE, this makes an unknown subcommand an error
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newServeCommand(), newRecordCommand(g), newListCommand(g), newReplayCommand(g))
+	cmd.AddCommand(newServeCommand(), newRecordCommand(g), newListCommand(g), newReplayCommand(g), newVerifyCommand())
 	return cmd
 }
 

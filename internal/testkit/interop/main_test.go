@@ -23,6 +23,8 @@ var (
 	aeronmd peer.Program
 	// buildDir holds what is built once for all tests.
 	buildDir string
+	// aeronCommand is the path of the command aeron.
+	aeronCommand string
 )
 
 func TestMain(m *testing.M) {
@@ -47,7 +49,7 @@ func buildAndRun(m *testing.M) error {
 	if err != nil {
 		return err
 	}
-	ours, aeronmd = peer.Go(command), peer.Native(dropIn)
+	ours, aeronmd, aeronCommand = peer.Go(command), peer.Native(dropIn), command
 	m.Run()
 	return nil
 }

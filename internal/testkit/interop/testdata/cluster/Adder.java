@@ -1,3 +1,4 @@
+import io.aeron.Counter;
 import io.aeron.ExclusivePublication;
 import io.aeron.Image;
 import io.aeron.cluster.client.AeronCluster;
@@ -20,6 +21,7 @@ import org.agrona.concurrent.UnsafeBuffer;
 public final class Adder implements ClusteredService {
     final UnsafeBuffer buffer = new UnsafeBuffer(new byte[16]);
     long last, sum; // the service's state, or what the client has heard of it
+    Counter shown; // the sum, for a test to read on any node
 
     public static void main(String[] args) throws InterruptedException {
         new Adder().ask();
@@ -28,7 +30,7 @@ public final class Adder implements ClusteredService {
     /** Adds only the next number, so that the client can safely repeat itself. */
     public void onSessionMessage(ClientSession session, long time, DirectBuffer message, int offset, int length, Header header) {
         if (message.getLong(offset) == last + 1) {
-            sum += ++last;
+            shown.set(sum += ++last);
         }
         if (session != null) {
             session.offer(state(), 0, 16);
@@ -50,6 +52,8 @@ public final class Adder implements ClusteredService {
         while (snapshot != null && !snapshot.isEndOfStream()) {
             cluster.idleStrategy().idle(snapshot.poll((state, offset, length, header) -> adopt(state, offset), 1));
         }
+        shown = cluster.aeron().addCounter(1000, "sum");
+        shown.set(sum);
     }
 
     public void onTakeSnapshot(ExclusivePublication snapshot) {

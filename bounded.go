@@ -3,6 +3,7 @@ package aeron
 import (
 	"context"
 	"errors"
+	"fmt"
 )
 
 // TryConsume is [Subscription.Consume] for this image alone, without the wait. It reads up to limit fragments
@@ -30,14 +31,30 @@ func (s *Subscription) WaitReadable(ctx context.Context) error {
 	return s.exhausted()
 }
 
-// WaitWritable sleeps until the publication has a subscriber and room, and publishes nothing. It is for a loop that
-// offers or claims. It fails as [Publication.Send] does when the context ends, or once the publication has stopped.
-func (p *publication) WaitWritable(ctx context.Context) error {
-	try := func() bool { return p.AvailableWindow() > 0 || p.Err() != nil }
+// WaitWritable sleeps until [Publication.AvailableWindow] is at least bytes, and publishes nothing. It is for a loop that
+// offers or claims, where 1 byte lets the next message start. Unlike Send it does not wait for a subscriber: with none,
+// it fails with [ErrNotConnected]. It fails at once if the window can never be that wide.
+func (p *publication) WaitWritable(ctx context.Context, bytes int) error {
+	need, window := int64(max(bytes, 1)), int64(p.log().Window())
+	if need > 1 && need > window && p.Err() == nil {
+		return fmt.Errorf("aeron: cannot wait for %d bytes of a window of %d", need, window)
+	}
+	connected := false
+	try := func() bool {
+		connected = p.IsConnected()
+		return !connected || p.AvailableWindow() >= need
+	}
 	if !try() {
-		if err := p.waits.room.Wait(ctx, try, func() bool { return p.arm(p.record.Writer.RoomAt()) }); err != nil {
-			return p.unsent(err)
+		arm := func() bool { return p.arm(max(p.record.Writer.RoomAt(), p.Position()+need-window)) }
+		if err := p.waits.window.Wait(ctx, try, arm); err != nil {
+			return p.stuck(err)
 		}
 	}
-	return p.Err()
+	if connected {
+		return nil
+	}
+	if err := p.cause(); !errors.Is(err, ErrBackPressured) {
+		return err
+	}
+	return ErrNotConnected // another subscriber has come since
 }

@@ -45,20 +45,28 @@ func TestWaitReadableReadsNothing(t *testing.T) {
 	w.fails(wait(), aeron.ErrClosed)
 }
 
-func TestWaitWritableWaitsForRoom(t *testing.T) {
+func TestWaitWritable(t *testing.T) {
 	w := newWorld(t)
-	p, sub := w.pair(true)
-	pub := p.(*aeron.ExclusivePublication)
-	w.ok(pub.WaitWritable(w.ctx))
-	for err := error(nil); err != aeron.ErrBackPressured; {
-		_, err = pub.Offer(make([]byte, 1000))
+	c := w.connect()
+	pub, err := c.AddExclusivePublication(w.ctx, ipc, streamID)
+	w.ok(err)
+	w.fails(pub.WaitWritable(w.ctx, 1), aeron.ErrNotConnected)
+
+	sub := w.subscribe(c)
+	n := w.fill(pub)
+	w.fails(pub.WaitWritable(w.briefly(), 1), context.DeadlineExceeded)
+	opened := background(func() error { return pub.WaitWritable(w.ctx, pub.TermLength()/4) })
+	for range n {
+		w.expect(sub, "fill")
 	}
-	w.fails(pub.WaitWritable(w.briefly()), aeron.ErrBackPressured)
-	wait := background(func() error { return pub.WaitWritable(w.ctx) })
-	for ok := true; ok; {
-		ok, _ = sub.TryReceive(new(aeron.Message))
+	w.ok(opened())
+	if room := pub.AvailableWindow(); room < int64(pub.TermLength()/4) {
+		t.Fatalf("the window is %d", room)
 	}
-	w.ok(wait())
+	if err := pub.WaitWritable(w.ctx, pub.TermLength()); err == nil || w.ctx.Err() != nil {
+		t.Fatalf("waiting for more than the window: %v", err)
+	}
+
 	w.ok(pub.Close())
-	w.fails(pub.WaitWritable(w.ctx), aeron.ErrClosed)
+	w.fails(pub.WaitWritable(w.ctx, 1), aeron.ErrClosed)
 }

@@ -29,23 +29,3 @@ func TestImageWait(t *testing.T) {
 	w.ok(pub.Close())
 	w.fails(ended(), aeron.ErrClosed)
 }
-
-func TestWaitWindow(t *testing.T) {
-	w := newWorld(t)
-	c := w.connect()
-	pub, err := c.AddExclusivePublication(w.ctx, ipc, streamID)
-	w.ok(err)
-	w.fails(pub.WaitWindow(w.ctx), aeron.ErrNotConnected)
-
-	sub := w.subscribe(c)
-	n := w.fill(pub)
-	w.fails(pub.WaitWindow(w.briefly()), context.DeadlineExceeded)
-	opened := background(func() error { return pub.WaitWindow(w.ctx) })
-	for range n {
-		w.expect(sub, "fill")
-	}
-	w.ok(opened())
-
-	w.ok(pub.Close())
-	w.fails(pub.WaitWindow(w.ctx), aeron.ErrClosed)
-}

@@ -1,7 +1,6 @@
 package aeron
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -84,21 +83,6 @@ func (p *publication) WaitConnected(ctx context.Context) error {
 		}
 	}
 	return p.Err()
-}
-
-// WaitWindow sleeps until [Publication.AvailableWindow] is above zero, for a program that publishes with
-// claims or blocks. Unlike Send it does not wait for a subscriber: with none, it fails with [ErrNotConnected].
-func (p *publication) WaitWindow(ctx context.Context) error {
-	try := func() bool { return !p.IsConnected() || p.AvailableWindow() > 0 }
-	if !try() {
-		if err := p.waits.window.Wait(ctx, try, func() bool { return p.arm(p.record.Writer.RoomAt()) }); err != nil {
-			return p.stuck(err)
-		}
-	}
-	if !p.IsConnected() {
-		return cmp.Or(p.Err(), ErrNotConnected)
-	}
-	return nil
 }
 
 // Flush waits until the receivers have all that was published before the call:

@@ -56,8 +56,12 @@ func (s *Session) waitWritable(ctx context.Context) error {
 	ingress, changed := s.ingress, s.changed
 	s.mu.Unlock()
 	if ingress != nil {
-		// The publication is closed, which ends this wait, when the leader changes or the session ends.
-		if err := ingress.WaitWritable(ctx); err != nil && ctx.Err() != nil {
+		// The publication is closed, which ends these waits, when the leader changes or the session ends.
+		err := ingress.WaitConnected(ctx)
+		if err == nil {
+			err = ingress.WaitWritable(ctx, 1)
+		}
+		if err != nil && ctx.Err() != nil {
 			return err
 		}
 		return ctx.Err()

@@ -3,6 +3,7 @@ package aeron
 import (
 	"context"
 	"errors"
+	"io"
 	"math"
 	"sync/atomic"
 
@@ -144,10 +145,10 @@ func (img *Image) BlockPoll(handler BlockHandler, limit int) (int, error) {
 	return n, img.explain(err, nil)
 }
 
-// Wait sleeps until a poll of the image would find a frame. Once the image has ended and has nothing
-// left to deliver, it fails as a poll does.
+// Wait sleeps until a poll of the image would find a frame. At the end of the stream it returns [io.EOF].
+// If the image has ended in another way and has nothing left to deliver, it fails as a poll does.
 func (img *Image) Wait(ctx context.Context) error {
-	try := func() bool { return img.readable() || img.IsClosed() }
+	try := func() bool { return img.readable() || img.IsClosed() || img.IsEndOfStream() }
 	if !try() {
 		if err := img.record.Data.Wait(ctx, try, img.arm); err != nil {
 			return err
@@ -155,6 +156,9 @@ func (img *Image) Wait(ctx context.Context) error {
 	}
 	if img.readable() {
 		return nil
+	}
+	if img.IsEndOfStream() {
+		return io.EOF
 	}
 	return img.over()
 }

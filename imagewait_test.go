@@ -2,9 +2,8 @@ package aeron_test
 
 import (
 	"context"
+	"io"
 	"testing"
-
-	"github.com/aeron/aeron"
 )
 
 func TestImageWait(t *testing.T) {
@@ -27,5 +26,5 @@ func TestImageWait(t *testing.T) {
 
 	ended := background(func() error { return img.Wait(w.ctx) })
 	w.ok(pub.Close())
-	w.fails(ended(), aeron.ErrClosed)
+	w.fails(ended(), io.EOF)
 }

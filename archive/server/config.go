@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/aeron/aeron"
+	"github.com/aeron/aeron/archive/server/internal/store"
 )
 
 // Zero asks for a true zero in a number of [Config], where 0 itself asks for the default.
@@ -26,7 +27,7 @@ type Config struct {
 
 	// Sync says what a position must survive before it is reported as recorded ([SyncData]).
 	Sync SyncLevel
-	// Checksum protects new recordings against damage ([CRC32C]).
+	// Checksum protects new recordings against damage ([FrameChecksum]).
 	Checksum Checksum
 
 	// MaxAge and MaxBytes turn retention on. The oldest history is deleted, a segment at a time, once it is
@@ -53,7 +54,6 @@ type Config struct {
 	SegmentLength       int      // of each file of a new recording: a power of two from 64 KiB to 1 GiB (128 MiB)
 	FileIOMaxLength     int      // longest read or write: a power of two from 64 KiB (1 MiB)
 	LowStorageThreshold int64    // no recording starts with this much space free, or less (128 MiB)
-	ErrorBufferLength   int      // the error log (1 MiB)
 	ReplayChecksum      Checksum // what upstream's Archive checksummed its recordings in Dir with (nothing)
 
 	// --- Channels ---
@@ -93,11 +93,17 @@ const (
 // Checksum names a checksum of each recorded frame.
 type Checksum string
 
-// The checksums.
+// The checksums. CRC32 and CRC32C are upstream's, which cover only the payload of each frame.
 const (
-	NoChecksum Checksum = "none"
-	CRC32      Checksum = "CRC-32"
-	CRC32C     Checksum = "CRC-32C"
+	NoChecksum    Checksum = "none"
+	CRC32         Checksum = "CRC-32"
+	CRC32C        Checksum = "CRC-32C"
+	FrameChecksum Checksum = "frame" // a CRC-32C that also covers the header, and padding
+)
+
+var (
+	storeSyncLevels = map[SyncLevel]store.SyncLevel{SyncNone: store.SyncNone, SyncData: store.SyncData, SyncAll: store.SyncAll}
+	storeChecksums  = map[Checksum]store.Checksum{NoChecksum: store.NoChecksum, CRC32: store.CRC32, CRC32C: store.CRC32C, FrameChecksum: store.FrameCRC32C}
 )
 
 // Check reports each setting that [Launch] would refuse, and what it takes.

@@ -19,6 +19,7 @@ var noEffect = map[string][]string{
 	"the catalog grows as it needs to":    {"catalog.capacity", "max.catalog.entries"},
 	"the catalog is synced with the data": {"catalog.file.sync.level"},
 	"the driver decides that":             {"control.term.buffer.sparse"},
+	"the error log has 1 MiB":             {"error.buffer.length"},
 	"it is for clients":                   {"client.name", "message.retry.attempts"},
 }
 

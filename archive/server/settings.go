@@ -34,7 +34,6 @@ var (
 	anySize      = units.Range{Kind: units.Size, Max: math.MaxInt64}
 	positiveTime = units.Range{Kind: units.Duration, Min: 1, Max: math.MaxInt64}
 	positive     = units.Range{Min: 1, Max: math.MaxInt32}
-	errorLength  = units.Range{Kind: units.Size, Min: 4 << 10, Max: 1 << 30}
 	// A stream id of -1 is itself, and not Zero.
 	streamID = units.Int32
 )
@@ -45,14 +44,13 @@ var settings = []Setting{
 	{prefix + "dir.delete.on.start", "DeleteDirOnStart", "false", func(c *Config) value { return flag(&c.DeleteDirOnStart) }},
 	{prefix + "id", "ID", "", func(c *Config) value { return optionalID(&c.ID) }},
 	{prefix + "file.sync.level", "Sync", "data", func(c *Config) value { return text(&c.Sync, parseSync) }},
-	{prefix + "record.checksum", "Checksum", "CRC-32C", func(c *Config) value { return text(&c.Checksum, parseChecksum) }},
-	{prefix + "replay.checksum", "ReplayChecksum", "none", func(c *Config) value { return text(&c.ReplayChecksum, parseChecksum) }},
+	{prefix + "record.checksum", "Checksum", "frame", func(c *Config) value { return text(&c.Checksum, parseChecksum) }},
+	{prefix + "replay.checksum", "ReplayChecksum", "none", func(c *Config) value { return text(&c.ReplayChecksum, parseUpstreamChecksum) }},
 	{prefix + "retention.max.age", "MaxAge", "", func(c *Config) value { return age(&c.MaxAge) }},
 	{prefix + "retention.max.bytes", "MaxBytes", "", func(c *Config) value { return number(&c.MaxBytes, anySize) }},
 	{prefix + "segment.file.length", "SegmentLength", "128m", func(c *Config) value { return number(&c.SegmentLength, units.TermLength) }},
 	{prefix + "file.io.max.length", "FileIOMaxLength", "1m", func(c *Config) value { return number(&c.FileIOMaxLength, units.TermLength) }},
 	{prefix + "low.storage.space.threshold", "LowStorageThreshold", "128m", func(c *Config) value { return number(&c.LowStorageThreshold, anySize) }},
-	{prefix + "error.buffer.length", "ErrorBufferLength", "1m", func(c *Config) value { return number(&c.ErrorBufferLength, errorLength) }},
 
 	{prefix + "control.channel", "ControlChannel", "", func(c *Config) value { return text(&c.ControlChannel, checkChannel("udp")) }},
 	{prefix + "control.stream.id", "ControlStreamID", "10", func(c *Config) value { return number(&c.ControlStreamID, streamID) }},
@@ -223,10 +221,17 @@ func parseSync(s string) (SyncLevel, error) {
 // parseChecksum also reads the names of upstream's classes, such as io.aeron.archive.checksum.Crc32c.
 func parseChecksum(s string) (Checksum, error) {
 	fold := func(s string) string { return strings.ToLower(strings.ReplaceAll(s, "-", "")) }
-	for _, sum := range []Checksum{NoChecksum, CRC32, CRC32C} {
+	for _, sum := range []Checksum{NoChecksum, CRC32, CRC32C, FrameChecksum} {
 		if fold(s[strings.LastIndexByte(s, '.')+1:]) == fold(string(sum)) {
 			return sum, nil
 		}
+	}
+	return "", errors.New("takes frame, CRC-32C, CRC-32 or none")
+}
+
+func parseUpstreamChecksum(s string) (Checksum, error) {
+	if sum, err := parseChecksum(s); err == nil && sum != FrameChecksum {
+		return sum, nil
 	}
 	return "", errors.New("takes CRC-32C, CRC-32 or none")
 }

@@ -38,7 +38,7 @@ func verify(ctx context.Context, cfg Config, ids []int64, yield func(Verificatio
 	if err != nil {
 		return err
 	}
-	snapshot, err := store.Inspect(cfg.Dir, map[Checksum]store.Checksum{CRC32: store.CRC32, CRC32C: store.CRC32C}[cfg.ReplayChecksum])
+	snapshot, err := store.Inspect(cfg.Dir, storeChecksums[cfg.ReplayChecksum])
 	if err != nil {
 		return fmt.Errorf("cannot read an archive in %s: %w", cfg.Dir, err)
 	}

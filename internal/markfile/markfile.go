@@ -89,8 +89,18 @@ func Create(path string, header []byte, version int32) (_ *File, err error) {
 	return f, nil
 }
 
-// retire checks that the previous writer has stopped, and saves its errors.
-func retire(path string, old shm.Buffer, now time.Time) error {
+// CheckStopped fails with [ErrActive] if one of upstream's processes, which take no lock, is using the mark file at path.
+func CheckStopped(path string) error {
+	old, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return checkStopped(old, time.Now())
+}
+
+func checkStopped(old shm.Buffer, now time.Time) error {
 	if len(old) < HeaderLength {
 		return nil
 	}
@@ -101,6 +111,14 @@ func retire(path string, old shm.Buffer, now time.Time) error {
 	wasLocked := old.Int64(offLockedStart) == old.Int64(offStart)
 	if age := now.Sub(time.UnixMilli(activity)); !wasLocked && age < activeFor {
 		return fmt.Errorf("%w: it was active %v ago, and counts as stopped after %v", ErrActive, age.Round(time.Millisecond), activeFor)
+	}
+	return nil
+}
+
+// retire checks that the previous writer has stopped, and saves its errors.
+func retire(path string, old shm.Buffer, now time.Time) error {
+	if err := checkStopped(old, now); err != nil || len(old) < HeaderLength {
+		return err
 	}
 	entries, _ := errlog.Read(old[HeaderLength:]) // a damaged log must not prevent every later start
 	if len(entries) == 0 {

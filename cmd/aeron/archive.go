@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -79,7 +78,11 @@ func (f *archiveFlags) withArchive(cmd *cobra.Command, g *globals, use func(*arc
 	}
 	defer client.Close()
 	if !remote {
-		if err := awaitArchive(ctx, monitor.New(g.dir), cmp.Or(f.patience(cmd), startupGrace)); err != nil {
+		patience := startupGrace
+		if cmd.Flags().Changed("timeout") {
+			patience = f.cfg.Timeout
+		}
+		if err := awaitArchive(ctx, monitor.New(g.dir), patience); err != nil {
 			return err
 		}
 	}
@@ -89,14 +92,6 @@ func (f *archiveFlags) withArchive(cmd *cobra.Command, g *globals, use func(*arc
 	}
 	defer session.Close()
 	return use(session)
-}
-
-// patience returns --timeout if it was given, and otherwise 0.
-func (f *archiveFlags) patience(cmd *cobra.Command) time.Duration {
-	if !cmd.Flags().Changed("timeout") {
-		return 0
-	}
-	return f.cfg.Timeout
 }
 
 // returnChannel returns a channel to a free port, on the address from which this host reaches endpoint.

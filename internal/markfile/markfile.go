@@ -104,12 +104,8 @@ func checkStopped(old shm.Buffer, now time.Time) error {
 	if len(old) < HeaderLength {
 		return nil
 	}
-	activity := old.Int64(offActivity)
-	if binary.LittleEndian.Uint16(old[2:]) != 200 { // older files have no SBE header
-		activity = old.Int64(offActivity - 8)
-	}
 	wasLocked := old.Int64(offLockedStart) == old.Int64(offStart)
-	if age := now.Sub(time.UnixMilli(activity)); !wasLocked && age < activeFor {
+	if age := now.Sub(lastActivity(old)); !wasLocked && age < activeFor {
 		return fmt.Errorf("%w: it was active %v ago, and counts as stopped after %v", ErrActive, age.Round(time.Millisecond), activeFor)
 	}
 	return nil
@@ -131,6 +127,13 @@ func retire(path string, old shm.Buffer, now time.Time) error {
 	}
 	stem := strings.TrimSuffix(path, filepath.Ext(path))
 	return os.WriteFile(stem+now.Format("-2006-01-02-15-04-05.000")+"-error.log", text, 0o644)
+}
+
+func lastActivity(header shm.Buffer) time.Time {
+	if binary.LittleEndian.Uint16(header[2:]) != 200 { // older files have no SBE header
+		return time.UnixMilli(header.Int64(offActivity - 8))
+	}
+	return time.UnixMilli(header.Int64(offActivity))
 }
 
 // SetInt32 changes a field of the header.

@@ -33,6 +33,14 @@ func (d disk) syncFile(f vfs.File) error {
 	return f.Sync(d.level == SyncAll)
 }
 
+func (d disk) syncSegment(name string) error {
+	f, err := d.Open(name, vfs.Update)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.syncFile(f), f.Close())
+}
+
 func (d disk) syncDir() error {
 	if d.level == SyncNone {
 		return nil
@@ -79,11 +87,19 @@ func (d disk) readFile(name string, limit int64) ([]byte, error) {
 	return data, readAt(f, data, 0)
 }
 
-// replaceFile replaces a file's content in one step, and pads it to minLength. It syncs at any level,
-// or else a power cut could lose the old content too.
-func (d disk) replaceFile(name string, data []byte, minLength int64) error {
-	temporary := name + ".new"
-	f, err := d.Open(temporary, vfs.Replace)
+// replaceFile replaces a file's content in one step. It syncs at any level, or else a power cut could lose the old content too.
+func (d disk) replaceFile(name string, data []byte) error {
+	if err := d.stage(name, data, 0); err != nil {
+		return err
+	}
+	return d.install(name)
+}
+
+const stagedSuffix = ".new"
+
+// stage is the half of replaceFile that leaves the file alone. It pads the content to minLength.
+func (d disk) stage(name string, data []byte, minLength int64) error {
+	f, err := d.Open(name+stagedSuffix, vfs.Replace)
 	if err != nil {
 		return err
 	}
@@ -93,11 +109,14 @@ func (d disk) replaceFile(name string, data []byte, minLength int64) error {
 	if err == nil {
 		err = f.Sync(false)
 	}
-	if err = errors.Join(err, f.Close()); err == nil {
-		err = d.Rename(temporary, name)
+	if err = errors.Join(err, f.Close()); err != nil {
+		_ = d.Remove(name + stagedSuffix) // only to free the space
 	}
-	if err != nil {
-		_ = d.Remove(temporary) // only to free the space
+	return err
+}
+
+func (d disk) install(name string) error {
+	if err := d.Rename(name+stagedSuffix, name); err != nil {
 		return err
 	}
 	return d.Sync()

@@ -131,12 +131,12 @@ func (r *record) decode(b []byte, alignment int) (length int, err error) {
 	switch {
 	case r.state > stateDeleted || r.ID < 0 || r.ID >= maxPosition:
 		return 0, fmt.Errorf("its state is %d and its id %d", r.state, r.ID)
-	case !r.last.valid():
+	case !r.last.valid() || r.last.To == maxPosition:
 		return 0, fmt.Errorf("it has checksum %d from position %d to %d", r.last.Checksum, r.last.From, r.last.To)
 	}
 	return length, nil
 }
 
 func (s span) valid() bool {
-	return s.Checksum < checksumCount && isPosition(s.From) && isPosition(s.To)
+	return s.Checksum < checksumCount && isPosition(s.From) && (isPosition(s.To) || s.To == maxPosition)
 }

@@ -48,7 +48,7 @@ func (s *Store) finishPending(id int64) error {
 }
 
 func (s *Store) finish(in intent) error {
-	err := s.settleFile()
+	err := s.syncCatalog()
 	if err == nil && in.Move {
 		err = s.finishMove(in)
 	} else if err == nil {

@@ -35,11 +35,10 @@ func (s *Store) ReplaceEmpty(id int64, d Descriptor) error {
 		if err := s.removeSegments(id, min(old.segmentBase(old.StartPosition), d.segmentBase(d.StartPosition)), maxPosition); err != nil {
 			return failed(err, "cannot replace recording %d", id)
 		}
-		return s.update(e, func(r *record) error {
+		return s.replace(e, func(r *record) {
 			r.Descriptor, r.flags, r.owned, r.last = d, flagTracked, true, span{}
 			e.spans, e.touched = nil, s.opts.now()
 			e.endReaders()
-			return nil
 		})
 	})
 }
@@ -66,10 +65,7 @@ func (e *entry) endReaders() {
 // UpdateChannel replaces a recording's channels.
 func (s *Store) UpdateChannel(id int64, stripped, original string) error {
 	return s.with(id, func(e *entry, _ *record) error {
-		return s.update(e, func(r *record) error {
-			r.StrippedChannel, r.Channel = stripped, original
-			return nil
-		})
+		return s.replace(e, func(r *record) { r.StrippedChannel, r.Channel = stripped, original })
 	})
 }
 
@@ -101,10 +97,9 @@ func (s *Store) Truncate(id, position int64, accepted Accepted) error {
 		}
 		return s.perform(intent{ID: id, From: position, To: maxPosition, Erase: true}, func() error {
 			// The span stays longer than the recording, which tells Extend to look for files that a crash left.
-			return s.update(e, func(r *record) error {
+			return s.update(e, func(r *record) {
 				r.StopPosition, e.spans = position, clip(e.spans, 0, position)
 				e.endReaders()
-				return nil
 			})
 		}, accept)
 	})
@@ -167,7 +162,7 @@ func (s *Store) purge(e *entry, accept func()) error {
 		return errorf(ErrActive, "cannot purge active recording %d", id)
 	}
 	return s.perform(intent{ID: id, To: maxPosition}, func() error {
-		return s.update(e, func(r *record) error { r.state = stateDeleted; return nil })
+		return s.update(e, func(r *record) { r.state = stateDeleted })
 	}, accept)
 }
 
@@ -182,7 +177,7 @@ func (s *Store) Detach(id, position int64) error {
 }
 
 func (s *Store) setStart(e *entry, position int64) error {
-	return s.update(e, func(r *record) error { r.StartPosition = position; return nil })
+	return s.update(e, func(r *record) { r.StartPosition = position })
 }
 
 // checkDetach stays true while the caller holds e.operation, because readers and the end only move on.
@@ -229,7 +224,7 @@ func (s *Store) DeleteDetached(id int64, accepted Accepted) error {
 		if err != nil {
 			return err
 		}
-		return s.perform(intent{ID: id, To: first}, s.settleFile, accept)
+		return s.perform(intent{ID: id, To: first}, func() error { return nil }, accept)
 	})
 }
 
@@ -266,7 +261,7 @@ func (s *Store) firstFrame(d *Descriptor, base int64) (int64, error) {
 	if size != int64(d.SegmentLength) {
 		return 0, fmt.Errorf("cannot attach %s: fileLength=%d not equal to segmentLength=%d", s.Path(name), size, d.SegmentLength)
 	}
-	f, err := s.Open(name, vfs.Update)
+	f, err := s.Open(name, vfs.Read)
 	if err != nil {
 		return 0, err
 	}
@@ -282,7 +277,7 @@ func (s *Store) firstFrame(d *Descriptor, base int64) (int64, error) {
 			if p := d.place(base + int64(offset)); !p.holds(header) {
 				return 0, fmt.Errorf("cannot attach %s: %s", s.Path(name), p.mismatch(header))
 			}
-			return base + int64(offset), s.syncFile(f)
+			return base + int64(offset), s.syncSegment(name)
 		}
 	}
 	return 0, fmt.Errorf("cannot attach %s: its first term has no frame", s.Path(name))

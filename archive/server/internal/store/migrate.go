@@ -38,6 +38,11 @@ func (s *Store) migrate(source, destination *entry, accepted Accepted) error {
 			return err
 		}
 	}
+	if dst.StopPosition == in.From { // as in Extend
+		if err := s.removeSegments(dst.ID, in.To, maxPosition); err != nil {
+			return err
+		}
+	}
 	// What the destination knew of the source's positions is stale, and the source's spans replace it.
 	spans := clip(destination.spans, 0, in.From)
 	for _, sp := range append(clip(source.spans, in.From, in.To), clip(destination.spans, in.To, maxPosition)...) {
@@ -53,13 +58,12 @@ func (s *Store) migrate(source, destination *entry, accepted Accepted) error {
 		if err := s.moveSegments(src.ID, dst.ID, bases); err != nil {
 			return err
 		}
-		return s.update(destination, func(r *record) error {
+		return s.update(destination, func(r *record) {
 			if r.StartPosition == in.To {
 				r.StartPosition = in.From
 			} else {
 				r.StopPosition = in.To
 			}
-			return nil
 		})
 	}, func() {
 		// A client that is told of the move must find the source empty. If this fails, so does the finish that follows.
@@ -134,9 +138,8 @@ func (s *Store) moveSegments(fromID, toID int64, bases []int64) error {
 }
 
 func (s *Store) emptySource(e *entry) error {
-	return s.update(e, func(r *record) error {
+	return s.update(e, func(r *record) {
 		r.StopPosition, e.spans = r.StartPosition, nil
-		return nil
 	})
 }
 

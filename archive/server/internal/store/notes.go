@@ -69,7 +69,7 @@ func (n *notes) change(edit func(*notesContent)) error {
 	}
 	data, err := json.Marshal(&n.notesContent)
 	if err == nil {
-		err = n.replaceFile(notesName, data, 0)
+		err = n.replaceFile(notesName, data)
 	}
 	return failed(err, "cannot write %s", notesName)
 }

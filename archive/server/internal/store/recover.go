@@ -81,7 +81,7 @@ func (s *Store) findStop(r *record) (int64, error) {
 			c.position = next.position
 		} else if err != nil {
 			return 0, err
-		} else if err := s.syncFile(c.file); err != nil {
+		} else if err := s.syncSegment(segmentName(r.ID, c.base)); err != nil {
 			return 0, err
 		}
 	}

@@ -106,12 +106,11 @@ func (s *Store) storeSpans(e *entry, spans []span) error {
 			return err
 		}
 	}
-	return s.update(e, func(r *record) error {
+	return s.update(e, func(r *record) {
 		if e.spans = spans; e.writer != nil {
 			r.last.From = last.From
 		} else {
 			r.flags, r.last = flagTracked, last
 		}
-		return nil
 	})
 }

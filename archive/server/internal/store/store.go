@@ -39,8 +39,9 @@ type Options struct {
 	// OnWrite is told, on the writers' goroutines, of each write with its sync. It may be nil.
 	OnWrite func(bytes int, took time.Duration)
 
-	now     func() time.Time
-	stepped bool // start no goroutines: a test calls Writer.step and Store.retain
+	catalogLength int64 // at least
+	now           func() time.Time
+	stepped       bool // start no goroutines: a test calls Writer.step and Store.retain
 }
 
 // Store is an open directory of recordings.
@@ -152,7 +153,7 @@ func newStore(dir vfs.FS, opts Options) *Store {
 		opts.now = time.Now
 	}
 	s := &Store{opts: opts, stop: make(chan struct{})}
-	s.disk, s.checksum = disk{dir, opts.Sync}, opts.Checksum
+	s.disk, s.checksum, s.minLength = disk{dir, opts.Sync}, opts.Checksum, cmp.Or(opts.catalogLength, minCatalogLength)
 	s.notes.disk = s.disk
 	return s
 }

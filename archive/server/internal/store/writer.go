@@ -61,7 +61,9 @@ func (s *Store) Create(d Descriptor, progress Progress) (*Writer, error) {
 	}
 	w, err := s.newWriter(e, d.StartPosition, progress)
 	if err != nil {
-		_ = s.update(e, func(r *record) error { r.state = stateDeleted; return nil }) // at worst, an empty recording stays
+		// At worst an empty recording stays.
+		_ = s.Remove(segmentName(e.ID, d.segmentBase(d.StartPosition)))
+		_ = s.update(e, func(r *record) { r.state = stateDeleted })
 		return nil, err
 	}
 	w.start(nil)
@@ -103,15 +105,14 @@ func (s *Store) Extend(id int64, image Descriptor, progress Progress) (*Writer, 
 	}
 	spans := join(clip(e.spans, 0, stop), span{stop, stop, s.opts.Checksum})
 	if err = s.storeSpans(e, spans); err == nil {
-		err = s.update(e, func(r *record) error {
+		err = s.update(e, func(r *record) {
 			r.StopPosition, r.StopTime, r.SessionID = None, None, image.SessionID
 			r.flags, r.owned = flagTracked|flagOpen, true
-			return nil
 		})
 	}
 	if err != nil {
 		w.file.Close()
-		_ = s.update(e, func(r *record) error { r.Descriptor = old.Descriptor; return nil }) // memory takes it in any case
+		_ = s.update(e, func(r *record) { r.Descriptor = old.Descriptor }) // memory takes it in any case
 		return nil, err
 	}
 	w.start(spans)
@@ -296,7 +297,7 @@ func (w *Writer) commit(position int64, segmentFull bool) error {
 	w.recorded = position
 	// Without a checksum recovery cannot tell a whole frame from a torn one, so it believes only the checkpoint.
 	if position-w.checkpointed >= checkpointInterval || w.checksum == NoChecksum {
-		if err := s.syncCheckpoints(); err != nil {
+		if err := s.syncCatalog(); err != nil {
 			return err
 		}
 		w.checkpointed = position
@@ -336,12 +337,11 @@ func (w *Writer) Close() (stop int64, err error) {
 
 // stopRecording sets the stop position of a recording that was active.
 func (s *Store) stopRecording(e *entry, position int64) error {
-	return s.update(e, func(r *record) error {
+	return s.update(e, func(r *record) {
 		r.StopPosition, r.StopTime = position, s.opts.now().UnixMilli()
 		if r.owned {
 			r.flags, r.last.To = flagTracked, position
 		}
 		e.writer, e.spans = nil, clip(e.spans, 0, position)
-		return nil
 	})
 }

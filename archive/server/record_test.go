@@ -252,3 +252,17 @@ func TestRecordingEvents(t *testing.T) {
 	}
 	equal(w, "the stop", stopped, codec.Response{Template: codec.RecordingStopped, StartPosition: frame, Position: 101 * frame})
 }
+
+// The image of a UDP stream outlasts the stream's end, and so its recording.
+func TestStopDoesNotRecordAnEndedStreamAgain(t *testing.T) {
+	w := newWorld(t, server.Config{})
+	channel := aerontest.UDPChannel(t) + "|ssc=true|linger=60s"
+	id := must(w.archive.StartRecording(w.ctx, archive.Source{Channel: channel, StreamID: streamID}))(w)
+	p := w.publish(channel)
+	must(p.Send(w.ctx, message(0)))(w)
+	w.signal(archive.SignalStart)
+	w.ok(p.Close())
+	w.signal(archive.SignalStop)
+	w.ok(w.archive.StopSubscription(w.ctx, id))
+	equal(w, "recordings", len(must(w.archive.ListRecordings(w.ctx, 0, 10))(w)), 1)
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/aeron/aeron"
@@ -31,8 +32,9 @@ type subscription struct {
 	// Server.mu guards these. The stream is set once.
 	stream    *aeron.Subscription
 	recorders map[*aeron.Image]*recorder
-	turn      chan struct{} // closed when the next recording may start, so that ids and signals are in the order of the images
-	withdrawn bool          // it takes no new image, and its key is free
+	adopted   map[*aeron.Image]bool // also those whose recording has ended, until they close
+	turn      chan struct{}         // closed when the next recording may start, so that ids and signals are in the order of the images
+	withdrawn bool                  // it takes no new image, and its key is free
 }
 
 func (sub *subscription) id() int64 { return sub.stream.RegistrationID() }
@@ -84,6 +86,7 @@ func (s *Server) subscribe(sub *subscription) error {
 	answered := make(chan struct{})
 	defer close(answered)
 	sub.channel, sub.turn, sub.done, sub.recorders = channel.String(), answered, make(chan struct{}), map[*aeron.Image]*recorder{}
+	sub.adopted = map[*aeron.Image]bool{}
 	if err := s.reserve(sub); err != nil {
 		return err
 	}
@@ -133,9 +136,11 @@ func (s *Server) errMaxRecordings() error {
 
 // adopt starts to record an image, unless that has begun or the subscription is over. The caller holds s.mu.
 func (s *Server) adopt(sub *subscription, img *aeron.Image) {
-	if sub.withdrawn || sub.recorders[img] != nil || s.stopping && sub.stream == nil {
+	if sub.withdrawn || sub.adopted[img] || s.stopping && sub.stream == nil {
 		return
 	}
+	maps.DeleteFunc(sub.adopted, func(old *aeron.Image, _ bool) bool { return old.IsClosed() })
+	sub.adopted[img] = true
 	r, turn, next := newRecorder(s, sub, img), sub.turn, make(chan struct{})
 	sub.recorders[img], sub.turn = r, next
 	s.writing.Go(func() {
@@ -173,7 +178,9 @@ func (s *Server) stopSubscription(sub *subscription, accepted func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for img := range arrived {
-		s.adopt(sub, img)
+		if !img.IsClosed() { // adopt forgets those
+			s.adopt(sub, img)
+		}
 	}
 	for img, r := range sub.recorders {
 		r.stopAt(arrived[img])

@@ -253,16 +253,15 @@ func TestRecordingEvents(t *testing.T) {
 	equal(w, "the stop", stopped, codec.Response{Template: codec.RecordingStopped, StartPosition: frame, Position: 101 * frame})
 }
 
-// The image of a UDP stream outlasts the stream's end, and so its recording.
-func TestStopDoesNotRecordAnEndedStreamAgain(t *testing.T) {
+// An image outlasts its recording: briefly at the end of a stream, and for good after a failure.
+func TestStopDoesNotTakeUpAnImageAgain(t *testing.T) {
 	w := newWorld(t, server.Config{})
-	channel := aerontest.UDPChannel(t) + "|ssc=true|linger=60s"
-	id := must(w.archive.StartRecording(w.ctx, archive.Source{Channel: channel, StreamID: streamID}))(w)
-	p := w.publish(channel)
-	must(p.Send(w.ctx, message(0)))(w)
-	w.signal(archive.SignalStart)
-	w.ok(p.Close())
-	w.signal(archive.SignalStop)
+	recording := w.recorded(ipc, 1)
+	p := w.publish(ipc) // at position 0, so it cannot extend the recording
+	source := archive.Source{Channel: fmt.Sprint(ipc, "|session-id=", p.SessionID()), StreamID: streamID}
+	id := must(w.archive.ExtendRecording(w.ctx, recording, source))(w)
+	w.fails(within(w, w.late), archive.CodeInvalidExtension)
 	w.ok(w.archive.StopSubscription(w.ctx, id))
-	equal(w, "recordings", len(must(w.archive.ListRecordings(w.ctx, 0, 10))(w)), 1)
+	must(w.archive.StopPosition(w.ctx, recording))(w) // this waits for the stop
+	equal(w, "errors", w.counter(counters.TypeArchiveErrors), 1)
 }

@@ -19,10 +19,10 @@ func Connect(ctx context.Context, client *aeron.Client, cfg Config) (*Session, e
 		client: client, cfg: settings, usesList: len(settings.members) > 0, admin: map[int64]chan error{},
 		stopped: make(chan struct{}), wake: make(chan struct{}, 1), changed: make(chan struct{}),
 	}
-	h := &handshake{Session: s, patience: answerPatience}
-	if h.responseChannel, err = s.subscribe(ctx); err != nil {
+	if err := s.subscribe(ctx); err != nil {
 		return nil, err
 	}
+	h := &handshake{Session: s, patience: answerPatience}
 	s.life, s.stop = context.WithCancelCause(context.Background())
 	s.egress.dialing, s.egress.onMessage = h, s.onMessage
 	if err := h.run(ctx); err != nil {
@@ -35,8 +35,8 @@ func Connect(ctx context.Context, client *aeron.Client, cfg Config) (*Session, e
 	return s, nil
 }
 
-// subscribe adds the egress subscription, and returns the channel that the cluster must answer on.
-func (s *Session) subscribe(ctx context.Context) (response string, err error) {
+// subscribe adds the egress subscription.
+func (s *Session) subscribe(ctx context.Context) (err error) {
 	channel := s.cfg.egress
 	if channel.Media() == "udp" {
 		channel = channel.With("rejoin", false) // to rejoin a stream would hide a gap in it
@@ -45,10 +45,7 @@ func (s *Session) subscribe(ctx context.Context) (response string, err error) {
 	s.egress.subscription, err = s.client.AddSubscriptionWith(ctx, channel.String(), s.cfg.EgressStreamID,
 		aeron.SubscriptionConfig{OnAvailableImage: wake, OnUnavailableImage: wake})
 	if err != nil {
-		return "", fmt.Errorf("cluster: EgressChannel: %w", err)
+		return fmt.Errorf("cluster: EgressChannel: %w", err)
 	}
-	if endpoint := s.egress.subscription.ResolvedEndpoint(); endpoint != "" {
-		return s.cfg.egress.WithEndpoint(endpoint).String(), nil
-	}
-	return s.cfg.egress.String(), nil
+	return nil
 }

@@ -33,26 +33,30 @@ type egress struct {
 
 // readEgress reads a batch from each image, and reports whether there was anything. The caller holds s.egress.mu.
 func (s *Session) readEgress() (found bool) {
-	e := &s.egress
-	for image := range e.subscription.Images() {
-		if e.inbox.size() >= maxUnread || s.life.Err() != nil {
-			break
-		}
-		e.image = image
-		n, err := image.TryConsume(e.onMessage, math.MaxInt64, fragmentLimit)
-		// The supervisor sees to an image that has ended, since an election may follow.
-		if err != nil && !image.IsClosed() && s.leader != nil && image == s.leader.image {
-			s.lose(fmt.Errorf("reading the leader's replies: %w", err))
-		}
-		found = found || n > 0
+	for image := range s.egress.subscription.Images() {
+		found = s.readImage(image) || found
 	}
 	return found
 }
 
+func (s *Session) readImage(image *aeron.Image) (found bool) {
+	e := &s.egress
+	if e.inbox.size() >= maxUnread || s.life.Err() != nil {
+		return false
+	}
+	e.image = image
+	n, err := image.TryConsume(e.onMessage, math.MaxInt64, fragmentLimit)
+	// The supervisor sees to an image that has ended, since an election may follow.
+	if err != nil && !image.IsClosed() && s.leader != nil && image == s.leader.image {
+		s.lose(fmt.Errorf("reading the leader's replies: %w", err))
+	}
+	return n > 0
+}
+
 // onMessage takes a message from any member, and to any client that shares the channel.
 func (s *Session) onMessage(data []byte, _ *aeron.Header) error {
-	if s.life.Err() != nil {
-		return nil
+	if err := s.Err(); err != nil {
+		return err
 	}
 	if header, ok := codec.DecodeSessionHeader(data); ok {
 		s.onReply(header, data)

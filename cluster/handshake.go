@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aeron/aeron"
@@ -81,6 +82,9 @@ func (h *handshake) run(parent context.Context) error {
 
 // attempt asks one member for a session, and then the leader if that member names it.
 func (h *handshake) attempt(ctx context.Context) error {
+	if !h.resolveResponseChannel() {
+		return attemptError{fmt.Errorf("the driver has not bound %s", h.cfg.EgressChannel)}
+	}
 	c, err := h.awaitAnyMember(ctx)
 	if err != nil {
 		return err
@@ -98,7 +102,7 @@ func (h *handshake) attempt(ctx context.Context) error {
 	}
 	c = h.candidateFor(channel)
 	h.obstacle = fmt.Errorf("a follower names member %d as leader, which is not connected on %s", redirect.LeaderID, channel)
-	if ok, err := h.await(ctx, redirectPatience, func() bool { return c.connected(h) }); !ok {
+	if ok, err := h.await(ctx, redirectPatience, func() bool { return h.connected(c) }); !ok {
 		return cmp.Or(err, error(attemptError{h.obstacle}))
 	}
 	if redirect, err = h.ask(ctx, c); redirect != nil {
@@ -107,15 +111,26 @@ func (h *handshake) attempt(ctx context.Context) error {
 	return err
 }
 
+// resolveResponseChannel sets the channel that the cluster must answer on, and reports whether its port is known.
+// Upstream's drivers may bind it some time after they have added the subscription.
+func (h *handshake) resolveResponseChannel() bool {
+	channel := h.cfg.egress
+	if endpoint := h.egress.subscription.ResolvedEndpoint(); endpoint != "" {
+		channel = channel.WithEndpoint(endpoint)
+	}
+	h.responseChannel = channel.String()
+	return !strings.HasSuffix(channel.Get("endpoint"), ":0")
+}
+
 // awaitAnyMember returns the connected member that has gone longest without being asked.
 func (h *handshake) awaitAnyMember(ctx context.Context) (*candidate, error) {
-	if h.obstacle == nil {
+	if !slices.ContainsFunc(h.candidates, h.connected) {
 		h.obstacle = fmt.Errorf("no member is connected on %s, stream %d", cmp.Or(h.cfg.IngressEndpoints, h.cfg.IngressChannel), h.cfg.IngressStreamID)
 	}
 	for {
 		i := -1
 		ok, err := h.await(ctx, redirectPatience, func() bool {
-			i = slices.IndexFunc(h.candidates, func(c *candidate) bool { return c.connected(h) })
+			i = slices.IndexFunc(h.candidates, h.connected)
 			return i >= 0
 		})
 		if ok {
@@ -132,7 +147,7 @@ func (h *handshake) awaitAnyMember(ctx context.Context) (*candidate, error) {
 func (h *handshake) retryFailedAdds() error {
 	invalid := 0
 	for _, c := range h.candidates {
-		if _, err := c.publication(h); err != nil {
+		if _, err := h.publication(c); err != nil {
 			h.obstacle = fmt.Errorf("%s: %w", c.channel, err)
 			if refusal, ok := errors.AsType[*aeron.DriverError](err); !ok || refusal.Code == aeron.CodeInvalidChannel {
 				invalid++
@@ -192,7 +207,7 @@ func (h *handshake) exchange(ctx context.Context, c *candidate, request *codec.C
 	h.correlationID, h.answer = newCorrelationID(), nil
 	request.CorrelationID = h.correlationID
 	h.obstacle = fmt.Errorf("the member on %s has not answered; can it reach %s?", c.channel, h.responseChannel)
-	pub, _ := c.publication(h)
+	pub, _ := h.publication(c)
 	data, refusal := request.Append(nil), aeron.ErrNotConnected
 	_, err := h.await(ctx, h.patience, func() bool {
 		if h.answer == nil && aeron.Retryable(refusal) {
@@ -223,7 +238,7 @@ func (h *handshake) onEvent(m *codec.ClientMessage, image *aeron.Image) {
 		return
 	}
 	c := h.asked
-	ingress, _ := c.publication(h)
+	ingress, _ := h.publication(c)
 	c.pending = nil // the session has it now
 	h.id, h.usesList = m.SessionID, h.usesList || c.channel != h.cfg.ingress.String()
 	h.failoverTimeout = max(h.cfg.Timeout, 2*time.Duration(min(max(m.HeartbeatTimeout, 0), math.MaxInt64/2)))
@@ -260,8 +275,8 @@ func (h *handshake) candidateFor(channel string) *candidate {
 	return h.candidates[len(h.candidates)-1]
 }
 
-// publication returns the publication to the member, which it adds if need be, or nil until the driver has answered.
-func (c *candidate) publication(h *handshake) (*aeron.ExclusivePublication, error) {
+// publication returns the publication to a member, which it adds if need be, or nil until the driver has answered.
+func (h *handshake) publication(c *candidate) (*aeron.ExclusivePublication, error) {
 	if c.pending == nil {
 		c.pending = h.client.AsyncAddExclusivePublication(c.channel, h.cfg.IngressStreamID)
 	}
@@ -269,8 +284,8 @@ func (c *candidate) publication(h *handshake) (*aeron.ExclusivePublication, erro
 	return pub, err
 }
 
-func (c *candidate) connected(h *handshake) bool {
-	pub, err := c.publication(h)
+func (h *handshake) connected(c *candidate) bool {
+	pub, err := h.publication(c)
 	return err == nil && pub != nil && pub.IsConnected()
 }
 

@@ -128,9 +128,6 @@ func (r *recorder) run(err error) {
 			err = fmt.Errorf("recording %d stopped at position %d: %w", r.id, stop, err)
 			r.server.report(err)
 		}
-		if r.sub.beforeStop != nil {
-			r.sub.beforeStop(stop)
-		}
 	} else if err != errStopping {
 		r.server.report(fmt.Errorf("cannot record session %d of %s: %w", r.image.SessionID(), r.sub.channel, err))
 	}

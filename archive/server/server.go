@@ -56,6 +56,7 @@ type Server struct {
 	subscriptions map[string]*subscription // by key
 	recorders     map[int64]*recorder      // by recording id
 	replays       map[*replay]struct{}
+	replicas      map[int64]*replica // by replication id
 	lastReplay    int32
 }
 
@@ -67,7 +68,7 @@ func Launch(ctx context.Context, cfg Config) (*Server, error) {
 	}
 	s := &Server{
 		cfg: cfg, closing: make(chan struct{}), done: make(chan struct{}),
-		subscriptions: map[string]*subscription{}, recorders: map[int64]*recorder{}, replays: map[*replay]struct{}{},
+		subscriptions: map[string]*subscription{}, recorders: map[int64]*recorder{}, replays: map[*replay]struct{}{}, replicas: map[int64]*replica{},
 	}
 	s.client, err = aeron.Connect(ctx, aeron.Config{Dir: cfg.DriverDir, ClientName: "archive", DriverTimeout: cfg.DriverTimeout, Logger: cfg.Logger})
 	if err != nil {

@@ -23,8 +23,6 @@ type subscription struct {
 	request control.Request
 	// extends is the recording to add to, or codec.None.
 	extends int64
-	// beforeStop, if set, is called when a recording's data is stored, before its stop is signalled.
-	beforeStop func(stopPosition int64)
 
 	key, stripped, channel string
 	done                   chan struct{} // closed with the stream, after the last recording has stopped

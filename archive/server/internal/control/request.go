@@ -15,6 +15,16 @@ type Request struct {
 	Session *Session
 	// Image is the stream that the request came on.
 	Image *aeron.Image
+	// Divert, if it is set, takes the answers and signals in the session's place. It must not block.
+	Divert func(codec.Response)
+}
+
+func (r *Request) send(response codec.Response) {
+	if r.Divert != nil {
+		r.Divert(response)
+	} else {
+		r.Session.Send(response)
+	}
 }
 
 // Refusal returns an error that [Request.Fail] sends with a code.
@@ -24,7 +34,7 @@ func Refusal(code archive.ErrorCode, format string, args ...any) error {
 
 // Answer sends a control response.
 func (r *Request) Answer(code int32, result int64, text string) {
-	r.Session.Send(codec.Response{Template: codec.ControlResponse, CorrelationID: r.CorrelationID, Code: code, Result: result, Text: text})
+	r.send(codec.Response{Template: codec.ControlResponse, CorrelationID: r.CorrelationID, Code: code, Result: result, Text: text})
 }
 
 // OK answers with a result.
@@ -41,7 +51,7 @@ func (r *Request) Fail(err error) {
 
 // Signal reports a change in a recording.
 func (r *Request) Signal(kind archive.SignalKind, recordingID, subscriptionID, position int64) {
-	r.Session.Send(codec.Response{
+	r.send(codec.Response{
 		Template: codec.RecordingSignal, CorrelationID: r.CorrelationID, Signal: int32(kind),
 		RecordingID: recordingID, SubscriptionID: subscriptionID, Position: position,
 	})

@@ -8,7 +8,7 @@
 //		...
 //	}
 //
-// For several clients or drivers, or to kill one, use [Start].
+// For several clients or drivers, or to kill one, use [Start]. [StartArchive] starts an archive too.
 package aerontest
 
 import (

@@ -27,6 +27,7 @@ type Client struct {
 	aeron          *aeron.Client
 	cfg            Config
 	requestChannel aeron.ChannelURI // without the parameters that tie it to this session
+	replayChannel  string           // the default
 	requests       *aeron.ExclusivePublication
 	responses      *aeron.Subscription
 	archiveID      int64
@@ -74,11 +75,11 @@ func Connect(ctx context.Context, client *aeron.Client, cfg Config) (*Client, er
 
 // openStreams adds the request and response streams, and returns the channel that the archive must answer on.
 func (c *Client) openStreams(ctx context.Context) (string, error) {
-	request, response, err := c.cfg.channels()
+	request, response, err := c.cfg.channels(ctx)
 	if err != nil {
 		return "", err
 	}
-	c.requestChannel = request
+	c.requestChannel, c.replayChannel = request, replayChannelFor(response)
 	// A session id of its own keeps this client apart from others on the same streams. It is random because older drivers cannot choose one.
 	session := rand.Int32()
 	if !isResponseChannel(response) {
@@ -134,7 +135,7 @@ func (c *Client) identify(ctx context.Context) error {
 func (c *Client) receive() {
 	defer close(c.stopped)
 	c.lose(c.readResponses())
-	c.sending <- struct{}{} // never released: a stopped client sends nothing more
+	_ = c.sending.take(context.Background()) // never released: a stopped client sends nothing more
 	if session := c.session(); session != codec.None {
 		// If this is not delivered, the archive ends the session when the request stream ends.
 		_, _ = c.requests.Offer((&codec.Request{Template: codec.CloseSession, ControlSessionID: session}).Append(nil))

@@ -97,7 +97,7 @@ func TestConnectNamesWhatIsWrong(t *testing.T) {
 	client := d.Client()
 	for want, cfg := range map[string]archive.Config{
 		"no archive is listening": {Timeout: 10 * time.Millisecond},
-		"needs a ResponseChannel": {RequestChannel: "aeron:udp?endpoint=127.0.0.1:8010"},
+		"set ResponseChannel":     {RequestChannel: "aeron:udp?control-mode=manual"},
 		"RequestChannel":          {RequestChannel: "ipc?"},
 	} {
 		if _, err := archive.Connect(patiently(t), client, cfg); err == nil || !strings.Contains(err.Error(), want) {

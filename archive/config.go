@@ -3,12 +3,12 @@ package archive
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/aeron/aeron"
+	"github.com/aeron/aeron/archive/internal/route"
 )
 
 // Config says how to reach an archive. The zero value reaches one that uses the same driver.
@@ -19,8 +19,8 @@ type Config struct {
 	// RequestChannel and RequestStreamID are where the archive listens. The defaults are aeron:ipc and 10.
 	RequestChannel  string
 	RequestStreamID int32
-	// ResponseChannel and ResponseStreamID are where it answers. The defaults are aeron:ipc and 20. With a UDP
-	// RequestChannel, give an endpoint of this host, whose port may be 0, or a channel with control-mode=response.
+	// ResponseChannel and ResponseStreamID are where it answers. The defaults are aeron:ipc, or a free port of this
+	// host if RequestChannel is UDP, and 20. Behind a firewall or NAT, use a channel with control-mode=response.
 	ResponseChannel  string
 	ResponseStreamID int32
 	// Timeout is how long to wait for the archive to appear, and for each of its replies. The default is 10 seconds.
@@ -58,15 +58,29 @@ func (cfg Config) withDefaults() Config {
 }
 
 // channels returns the request and response channels, with small logs unless they say otherwise.
-func (cfg Config) channels() (request, response aeron.ChannelURI, err error) {
+func (cfg Config) channels(ctx context.Context) (request, response aeron.ChannelURI, err error) {
 	if request, err = parseChannel("RequestChannel", cfg.RequestChannel); err != nil {
 		return request, response, err
 	}
 	if request.Media() == "udp" && cfg.ResponseChannel == "" {
-		return request, response, errors.New("archive: a UDP RequestChannel needs a ResponseChannel, such as aeron:udp?endpoint=THIS-HOST:0")
+		if response, err = route.Back(ctx, request); err != nil {
+			err = fmt.Errorf("archive: set ResponseChannel, because no address of this host is known to reach %s: %w", request, err)
+		}
+	} else {
+		response, err = parseChannel("ResponseChannel", cmp.Or(cfg.ResponseChannel, "aeron:ipc"))
 	}
-	response, err = parseChannel("ResponseChannel", cmp.Or(cfg.ResponseChannel, "aeron:ipc"))
 	return withDefault(request, "term-length", "64k"), withDefault(response, "term-length", "64k"), err
+}
+
+// replayChannelFor returns the default channel of replays: one that takes the same way as the responses.
+func replayChannelFor(response aeron.ChannelURI) string {
+	switch {
+	case isResponseChannel(response):
+		return response.Without("term-length").String()
+	case response.Media() == "udp":
+		return route.AnyPort(response.Get("endpoint")).String()
+	}
+	return "aeron:ipc"
 }
 
 func parseChannel(field, channel string) (aeron.ChannelURI, error) {

@@ -2,53 +2,38 @@ package archive_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"log"
-	"os"
-	"os/signal"
-	"strconv"
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/archive"
 )
 
-// A consumer that survives restarts: its own, the publisher's, the archive's and the driver's.
-// It needs a running driver and archive, and an archive.Publication named "orders".
-func Example() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	if err := printOrders(ctx, aeron.Config{}, "orders.position", os.Stdout); ctx.Err() == nil {
-		log.Print(err)
+// This needs a running driver and archive. examples/durable is a whole program.
+func ExampleOpenPublication() {
+	ctx := context.Background()
+	pub, err := archive.OpenPublication(ctx, archive.PublicationConfig{Name: "orders", Channel: "aeron:ipc", StreamID: 1})
+	if err != nil {
+		log.Fatal(err)
 	}
+	defer pub.Close()
+	position, err := pub.Send(ctx, []byte("tea"))
+	if err == nil {
+		err = pub.WaitRecorded(ctx, position)
+	}
+	fmt.Println("stored:", err == nil)
 }
 
-func printOrders(ctx context.Context, driver aeron.Config, positionFile string, out io.Writer) error {
-	position := int64(archive.FromStart)
-	text, err := os.ReadFile(positionFile)
-	if err == nil {
-		position, err = strconv.ParseInt(string(text), 10, 64)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	sub, err := archive.OpenSubscription(ctx, archive.SubscriptionConfig{
-		Driver: driver, Name: "orders", StreamID: 1, LiveChannel: "aeron:ipc", Position: position,
-	})
+// This needs a running driver and archive, and the recording of a Publication named "orders".
+func ExampleOpenSubscription() {
+	ctx := context.Background()
+	sub, err := archive.OpenSubscription(ctx, archive.SubscriptionConfig{Name: "orders", StreamID: 1, LiveChannel: "aeron:ipc", Position: archive.FromStart})
 	if err != nil {
-		return err
+		log.Fatal(err)
 	}
 	defer sub.Close()
-	return sub.Consume(ctx, func(order []byte, h *aeron.Header) error {
-		if _, err := fmt.Fprintf(out, "%s\n", order); err != nil {
-			return err
-		}
-		// A crash just here repeats one order. To rule that out, store the position in the same transaction as the result.
-		if err := os.WriteFile(positionFile+".new", strconv.AppendInt(nil, h.Position(), 10), 0o600); err != nil {
-			return err
-		}
-		return os.Rename(positionFile+".new", positionFile)
-	})
+	log.Print(sub.Consume(ctx, func(order []byte, h *aeron.Header) error {
+		_, err := fmt.Printf("%s, up to position %d\n", order, h.Position())
+		return err
+	}))
 }

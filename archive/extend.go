@@ -81,9 +81,9 @@ func (p *Publication) begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.recordingID, p.session, p.backlog.recorded = id, s, s.pub.Position()
+	p.recordingID, p.session, p.backlog.forgotten = id, s, s.pub.Position()
 	p.published.Store(s.pub.Position())
-	p.recorded.set(s.pub.Position())
+	p.recorded.raise(s.pub.Position())
 	return nil
 }
 
@@ -95,14 +95,11 @@ func (p *Publication) carryOn(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	p.recorded.counter.Store(s.archive.positionCounter(p.recordingID, s.pub.SessionID()))
 	p.supervisor.offer(s)
 	s.end(p.track(ctx, s))
 	p.supervisor.withdraw(s)
 	s.pub.Close()
-	// A Send or a claim that is under way has finished with the backlog once it gives up its turn.
-	if p.sending.take(ctx) == nil {
-		p.sending.release()
-	}
 	return context.Cause(s.life)
 }
 
@@ -113,22 +110,14 @@ func (p *Publication) track(ctx context.Context, s *session) error {
 	p.recorded.demand() // the previous session may have left a waiter unanswered
 	for p.recorded.awaitDemand(ctx) == nil {
 		if known := p.recorded.get(); known < p.Position() {
-			recorded, err := s.archive.awaitRecorded(ctx, p.recordingID, s.pub.SessionID(), known)
+			recorded, err := s.archive.awaitRecorded(ctx, p.recordingID, s.pub.SessionID(), known, nil)
 			if err != nil {
 				return cmp.Or(context.Cause(ctx), err)
 			}
-			p.confirm(recorded)
+			p.recorded.raise(recorded)
 		}
 	}
 	return context.Cause(ctx)
-}
-
-// confirm notes that the recording reaches a position.
-func (p *Publication) confirm(position int64) {
-	if p.backlog.trim(position) || position >= p.Position() {
-		p.supervisor.progressed()
-	}
-	p.recorded.set(position)
 }
 
 // extend opens a session at the end of the recording, and publishes the backlog on it.
@@ -141,15 +130,13 @@ func (p *Publication) extend(ctx context.Context) (*session, error) {
 		return nil, fmt.Errorf("%w: another publisher has written to recording %d", ErrHistoryLost, r.ID)
 	}
 	p.sessionIDs[0] = r.SessionID
-	if recorded := p.backlog.start(); r.StopPosition < recorded {
-		return nil, fmt.Errorf("%w: recording %d ends at %d, but %d was recorded", ErrHistoryLost, r.ID, r.StopPosition, recorded)
+	missing, err := p.unrecorded(ctx, r)
+	if err != nil {
+		return nil, err
 	}
-	p.confirm(r.StopPosition)
-	data, messages := p.backlog.snapshot()
 	start := r.StopPosition
-	if len(messages) > 0 && messages[0].start(r.MTU) < start { // the recording ends inside a message
-		start = messages[0].start(r.MTU)
-		p.recorded.set(start)
+	if len(missing) > 0 && missing[0].start(r.MTU) < start { // the recording ends inside a message
+		start = missing[0].start(r.MTU)
 		if _, err := p.supervisor.archive.TruncateRecording(ctx, r.ID, start); err != nil {
 			return nil, err
 		}
@@ -160,15 +147,28 @@ func (p *Publication) extend(ctx context.Context) (*session, error) {
 	}
 	ctx, cancel := within(ctx, s.life)
 	defer cancel(nil)
-	for _, m := range messages {
-		if err := republish(ctx, s.pub, data[:m.length], m.start(r.MTU), m.position); err != nil {
+	for _, m := range missing {
+		if err := republish(ctx, s.pub, m.data, m.start(r.MTU), m.position); err != nil {
 			s.end(err)
 			s.pub.Close()
 			return nil, context.Cause(s.life)
 		}
-		data = data[m.length:]
 	}
 	return s, nil
+}
+
+// unrecorded returns the messages that a stopped recording lacks. They stay valid until the next session is offered.
+func (p *Publication) unrecorded(ctx context.Context, r Recording) ([]sent, error) {
+	// A Send or a claim on the last session may still be under way. Any later one fails, and leaves the backlog alone.
+	if err := p.sending.take(ctx); err != nil {
+		return nil, err
+	}
+	defer p.sending.release()
+	if recorded := p.backlog.lastUpTo(p.recorded.get()); r.StopPosition < recorded {
+		return nil, fmt.Errorf("%w: recording %d ends at %d, but %d was recorded", ErrHistoryLost, r.ID, r.StopPosition, recorded)
+	}
+	p.recorded.raise(r.StopPosition)
+	return slices.Collect(p.backlog.after(r.StopPosition)), nil
 }
 
 // republish puts a message back between the positions that it had. Padding may have come

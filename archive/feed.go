@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
+	"sync/atomic"
 
 	"github.com/aeron/aeron"
 )
@@ -17,15 +18,18 @@ type feed struct {
 	recorded *watermark // the bound of reading; nil if there is none
 	life     context.Context
 	end      context.CancelCauseFunc
-	read     int64 // how far whole messages have been read; guarded by Subscription.mu
+	read     int64        // how far whole messages have been read; guarded by Subscription.reading
+	reached  atomic.Int64 // read, as of the last batch
 }
 
 // bound returns the position below which the feed may be read.
 func (f *feed) bound() int64 {
 	if f.recorded == nil {
 		return math.MaxInt64
+	} else if bound := f.recorded.get(); f.image.Position() < bound {
+		return bound
 	}
-	return f.recorded.get()
+	return f.recorded.refresh()
 }
 
 // wait sleeps until the feed may have more to read.
@@ -36,16 +40,15 @@ func (f *feed) wait(ctx context.Context) error {
 	return f.image.Subscription().WaitReadable(ctx)
 }
 
-// scan passes handler the messages in up to limit fragments of a feed that start below bound. It returns the number of fragments.
-func (s *Subscription) scan(f *feed, handler func([]byte, *aeron.Header) error, bound int64, limit int) (int, error) {
-	n, err := f.image.TryConsume(handler, min(bound, f.bound()), limit)
-	if position := f.image.Position(); err == nil {
-		s.scanned.Store(position)
-		if position >= f.bound() {
-			f.recorded.demand()
-		}
+// report notes how far a batch has got. It stores only what has changed, so that an empty poll is cheap.
+func (s *Subscription) report(f *feed, sound bool) {
+	if sound {
+		s.scanned = f.image.Position()
 	}
-	return n, err
+	if f.reached.Load() != f.read {
+		s.resume.Store(s.previous)
+		f.reached.Store(f.read)
+	}
 }
 
 // settle deals with an error of a feed. It returns nil if the subscription carries on.
@@ -69,17 +72,15 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // admit reports whether a message is new, and if so counts it as delivered. A replay repeats the last
 // message that was delivered, which shows whether the recording still agrees with what the program has seen.
 func (s *Subscription) admit(f *feed, data []byte, position int64) (fresh bool, err error) {
-	checksum := crc32.Checksum(data, castagnoli)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	differs := position == s.position && s.previous < s.position && checksum != s.checksum
-	if differs || position > s.position && f.read < s.position {
-		return false, fmt.Errorf("%w: recording %d does not hold the message that was delivered at position %d", ErrHistoryLost, s.cfg.RecordingID, s.position)
+	last := s.Position()
+	if position > last && f.read >= last {
+		f.read, s.previous, s.checksum = position, last, crc32.Checksum(data, castagnoli)
+		s.position.Store(position)
+		return true, nil
 	}
-	if f.read = max(f.read, position); position <= s.position {
-		return false, nil
+	if position > last || position == last && s.previous < last && crc32.Checksum(data, castagnoli) != s.checksum {
+		return false, fmt.Errorf("%w: recording %d does not hold the message that was delivered at position %d", ErrHistoryLost, s.cfg.RecordingID, last)
 	}
-	s.previous, s.position, s.checksum = s.position, position, checksum
-	s.supervisor.progressed()
-	return true, nil
+	f.read = max(f.read, position)
+	return false, nil
 }

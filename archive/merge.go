@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,25 +26,21 @@ func (s *Subscription) locate(ctx context.Context) (err error) {
 	}
 	r := s.recording
 	recorded, err := archive.RecordedPosition(ctx, r.ID)
-	// A position that came from the live stream may be a little ahead of an active recording.
-	var pause backoff
-	for deadline := time.Now().Add(s.supervisor.cfg.Timeout); err == nil && r.Active() && recorded < s.cfg.Position && time.Now().Before(deadline); {
-		_ = pause.sleep(ctx) // the query returns the context's error
-		recorded, err = archive.RecordedPosition(ctx, r.ID)
-	}
 	if err != nil {
 		return err
 	}
-	switch s.position = s.cfg.Position; {
-	case s.position == FromStart:
-		s.position = r.StartPosition
-	case s.position == FromLive:
-		s.position = recorded
-	case s.position < r.StartPosition || s.position > recorded:
-		return fmt.Errorf("%w: recording %d holds positions %d to %d, not %d", ErrHistoryLost, r.ID, r.StartPosition, recorded, s.position)
+	position := s.cfg.Position
+	switch {
+	case position == FromStart:
+		position = r.StartPosition
+	case position == FromLive:
+		position = recorded
+	case position < r.StartPosition || position > recorded:
+		return fmt.Errorf("%w: recording %d holds positions %d to %d, not %d", ErrHistoryLost, r.ID, r.StartPosition, recorded, position)
 	}
-	s.cfg.RecordingID, s.previous = r.ID, s.position
-	s.scanned.Store(s.position)
+	s.cfg.RecordingID, s.previous, s.scanned = r.ID, position, position
+	s.position.Store(position)
+	s.resume.Store(position)
 	return nil
 }
 
@@ -62,10 +59,10 @@ func (s *Subscription) follow(ctx context.Context) error {
 		return fmt.Errorf("archive: the replay of recording %d was joined at %d instead of %d", r.ID, joined, from)
 	}
 
-	// Until the switch to the live stream, the attempt also ends with the replay and with the archive.
-	ctx, end := context.WithCancelCause(ctx)
+	// The attempt ends with the archive and, until the switch to the live stream, with the replay.
+	ctx, end := within(ctx, replay.client.life)
 	defer end(nil)
-	replaying, endReplay := within(ctx, replay.client.life)
+	replaying, endReplay := context.WithCancelCause(ctx)
 	defer endReplay(nil)
 	go func() {
 		select {
@@ -75,6 +72,7 @@ func (s *Subscription) follow(ctx context.Context) error {
 		}
 	}()
 	f := &feed{image: replay.image, life: replaying, end: endReplay, read: from}
+	f.reached.Store(from)
 	s.supervisor.offer(f)
 	defer s.supervisor.current.Store(nil)
 
@@ -83,7 +81,6 @@ func (s *Subscription) follow(ctx context.Context) error {
 		err := s.merge(replaying, r, f, live)
 		if err == nil {
 			defer live.image.Subscription().Close()
-			s.supervisor.progressed()
 			s.supervisor.offer(live)
 			endReplay(nil)
 			replay.Close() // a reader that waits on it moves to the live stream
@@ -101,18 +98,21 @@ func (s *Subscription) follow(ctx context.Context) error {
 
 // stayLive returns when the live feed ends. Until then it moves the feed's bound on whenever a message waits there.
 func (s *Subscription) stayLive(ctx context.Context, r Recording, live *feed) error {
+	quiet := func() bool {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		began := time.Now()
+		return live.image.Subscription().WaitReadable(ctx) != nil || time.Since(began) > time.Millisecond
+	}
 	for live.recorded.awaitDemand(ctx) == nil {
-		if err := live.image.Subscription().WaitReadable(ctx); err != nil {
-			return err
-		}
 		if bound := live.recorded.get(); live.image.Position() >= bound {
-			recorded, err := s.supervisor.archive.awaitRecorded(ctx, r.ID, r.SessionID, bound)
+			recorded, err := s.supervisor.archive.awaitRecorded(ctx, r.ID, r.SessionID, bound, quiet)
 			if errors.Is(err, errStopped) {
 				return errFeedEnded // a replay has whatever more of this stream was recorded
 			} else if err != nil {
-				return err
+				return cmp.Or(context.Cause(ctx), err)
 			}
-			live.recorded.set(recorded)
+			live.recorded.raise(recorded)
 		}
 	}
 	return context.Cause(ctx)
@@ -140,9 +140,7 @@ func (s *Subscription) awaitMessages(ctx context.Context) (Recording, int64, err
 		if err != nil {
 			return r, 0, err
 		}
-		s.mu.Lock()
-		from, position := s.previous, s.position
-		s.mu.Unlock()
+		from, position := s.resume.Load(), s.Position()
 		if from < r.StartPosition {
 			from = position
 		}
@@ -151,13 +149,14 @@ func (s *Subscription) awaitMessages(ctx context.Context) (Recording, int64, err
 			return r, 0, fmt.Errorf("%w: recording %d is now of another stream", ErrHistoryLost, r.ID)
 		case position < r.StartPosition:
 			return r, 0, fmt.Errorf("%w: recording %d now starts at %d, past position %d", ErrHistoryLost, r.ID, r.StartPosition, position)
+		case !r.Active() && r.StopPosition < position:
+			return r, 0, fmt.Errorf("%w: recording %d now ends at %d, short of position %d", ErrHistoryLost, r.ID, r.StopPosition, position)
 		case r.Active():
-			if recorded, err := archive.RecordedPosition(ctx, r.ID); err != nil || recorded >= position {
-				return r, from, err
+			recorded, err := archive.RecordedPosition(ctx, r.ID)
+			if err == nil && recorded < position {
+				err = fmt.Errorf("%w: recording %d is now at %d, short of position %d", ErrHistoryLost, r.ID, recorded, position)
 			}
-		case r.StopPosition < position:
-			// The live stream got ahead of the archive. A publisher that still runs will record the rest.
-			return r, 0, fmt.Errorf("archive: recording %d stopped at %d, short of position %d, and its publisher has yet to extend it", r.ID, r.StopPosition, position)
+			return r, from, err
 		case r.StopPosition > position && r.StopPosition != s.exhausted:
 			return r, from, nil
 		}
@@ -205,7 +204,9 @@ func (s *Subscription) merge(ctx context.Context, r Recording, replay, live *fee
 	if err != nil {
 		sub.Close()
 	} else {
-		live.recorded = newWatermark(live.read)
+		live.recorded = newWatermark()
+		live.recorded.raise(live.read)
+		live.recorded.counter.Store(s.supervisor.archive.positionCounter(r.ID, r.SessionID))
 	}
 	return err
 }
@@ -215,13 +216,9 @@ func (s *Subscription) meet(ctx context.Context, r Recording, replay, live *feed
 	if live.image.InitialTermID() != r.InitialTermID {
 		return fmt.Errorf("archive: session %d of %s is not the stream of recording %d", r.SessionID, s.cfg.LiveChannel, r.ID)
 	}
-	start, skipped := live.image.JoinPosition(), false
+	start, delivered, skipped := live.image.JoinPosition(), s.Position(), false
 	for pause := (backoff{}); ; {
-		s.mu.Lock()
-		met := replay.read >= max(start, s.position)
-		live.read = s.position
-		s.mu.Unlock()
-		if met {
+		if live.read = replay.reached.Load(); live.read >= max(start, delivered) {
 			return nil
 		}
 		if !skipped {

@@ -55,11 +55,11 @@ type Publication struct {
 // It fails with [CodeActiveRecording] if another publisher is still writing to that after Config.Timeout.
 // Cancelling ctx afterwards does not affect the publication.
 func OpenPublication(ctx context.Context, cfg PublicationConfig) (*Publication, error) {
-	p := &Publication{cfg: cfg, sending: newTurn(), recorded: newWatermark(0)}
+	p := &Publication{cfg: cfg, sending: newTurn(), recorded: newWatermark()}
 	if err := p.parseChannels(); err != nil {
 		return nil, err
 	}
-	p.supervisor.init(cfg.Driver, p.relay.listen(cfg.Archive.withDefaults()))
+	p.supervisor.init(cfg.Driver, p.relay.listen(cfg.Archive.withDefaults()), p.recorded.refresh)
 	if err := p.supervisor.start(ctx, p.begin, p.carryOn); err != nil {
 		return nil, err
 	}
@@ -145,17 +145,16 @@ func (p *Publication) tryBegin() (*session, error) {
 	return s, nil
 }
 
-// backlogIsFull reports whether publishing must wait for the recording. It has the backlog trimmed well before that.
+// backlogIsFull reports whether publishing must wait for the recording.
 func (p *Publication) backlogIsFull() bool {
-	length := p.Position() - p.recorded.get()
-	if length > maxBacklog/2 {
-		p.recorded.demand()
-	}
-	return length > maxBacklog
+	return p.Position()-p.recorded.get() > maxBacklog && p.Position()-p.recorded.refresh() > maxBacklog
 }
 
 // keep adds a message that has been published to the backlog. The caller holds the turn.
 func (p *Publication) keep(msg []byte, position int64) {
+	if !p.backlog.fits(len(msg)) {
+		p.backlog.grow(len(msg), p.recorded.refresh())
+	}
 	p.backlog.add(msg, position)
 	p.published.Store(position)
 }

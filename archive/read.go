@@ -48,13 +48,13 @@ func (s *Subscription) consumeTo(ctx context.Context, handler func([]byte, *aero
 		return err
 	}
 	defer s.reading.release()
-	for s.scanned.Load() < end {
+	for s.scanned < end {
 		f, err := s.supervisor.await(ctx)
 		if err != nil {
 			return err
 		}
 		n, err := s.deliver(f, handler, end, batch)
-		if n == 0 && err == nil && s.scanned.Load() < end {
+		if n == 0 && err == nil && s.scanned < end {
 			err = s.sleep(ctx, f)
 		}
 		if err != nil {
@@ -110,6 +110,15 @@ func (s *Subscription) TryReceive(m *aeron.Message) (ok bool, err error) {
 	return s.take(f, m)
 }
 
+// WaitReadable sleeps until Poll or TryReceive may find a message, and reads nothing. It is for a loop that polls.
+func (s *Subscription) WaitReadable(ctx context.Context) error {
+	f, err := s.supervisor.await(ctx)
+	if err != nil {
+		return err
+	}
+	return s.sleep(ctx, f)
+}
+
 // Messages yields what Receive returns, and the caller owns each Data. An error is the last thing that it yields.
 func (s *Subscription) Messages(ctx context.Context) iter.Seq2[aeron.Message, error] {
 	return func(yield func(aeron.Message, error) bool) {
@@ -140,22 +149,22 @@ func (s *Subscription) tryBegin() (*feed, error) {
 	return f, nil
 }
 
-// deliver is scan for only the messages that are new. Its errors are those that the program must see.
+// deliver passes handler the new messages in up to limit fragments of a feed that start below
+// bound, and returns the number of fragments. Its errors are those that the program must see.
 func (s *Subscription) deliver(f *feed, handler func([]byte, *aeron.Header) error, bound int64, limit int) (int, error) {
 	var failure error // tells the handler's error from the feed's own
-	n, err := s.scan(f, func(data []byte, h *aeron.Header) error {
+	n, err := f.image.TryConsume(func(data []byte, h *aeron.Header) error {
 		if fresh, err := s.admit(f, data, h.Position()); !fresh {
 			return err
 		}
 		failure = handler(data, h)
 		return failure
-	}, bound, limit)
+	}, min(bound, f.bound()), limit)
+	s.report(f, err == nil || err == failure)
 	switch {
-	case err == aeron.ErrOverwritten && failure != aeron.ErrOverwritten: //nolint:errorlint // the feed's is bare, and a handler's may wrap it
+	case err == aeron.ErrOverwritten && failure != aeron.ErrOverwritten:
 		s.supervisor.stop(err) // the handler may have been given wrong bytes
-	case failure != nil:
-		s.scanned.Store(f.image.Position())
-	case err != nil:
+	case err != nil && failure == nil:
 		err = s.settle(f, err)
 	}
 	return n, err
@@ -165,15 +174,15 @@ func (s *Subscription) deliver(f *feed, handler func([]byte, *aeron.Header) erro
 func (s *Subscription) take(f *feed, m *aeron.Message) (ok bool, err error) {
 	for n := 1; n > 0 && !ok && err == nil; {
 		whole := false
-		n, err = s.scan(f, func(data []byte, h *aeron.Header) error {
+		n, err = f.image.TryConsume(func(data []byte, h *aeron.Header) error {
 			m.Data, m.SessionID, m.Position, m.ReservedValue, whole = append(m.Data[:0], data...), h.SessionID(), h.Position(), h.ReservedValue(), true
 			return nil
-		}, math.MaxInt64, 1)
+		}, f.bound(), 1)
 		if whole && err == nil {
 			ok, err = s.admit(f, m.Data, m.Position)
 		}
 	}
-	if err != nil {
+	if s.report(f, err == nil); err != nil {
 		err = s.settle(f, err)
 	}
 	return ok, err

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"math/rand/v2"
 	"sync"
 
 	"github.com/aeron/aeron"
@@ -20,6 +20,7 @@ type ReplayConfig struct {
 	// Length is how many bytes of the stream to replay. With 0, the replay follows the recording until that stops.
 	Length int64
 	// Channel and StreamID are where the archive sends the replay. The defaults are aeron:ipc and 21.
+	// For [Client.Replay] of a remote archive, the default channel goes to this host, as the responses do.
 	Channel  string
 	StreamID int32
 	// LimitCounterID, if not 0, is a counter in the archive's driver whose value the replay does not pass.
@@ -90,6 +91,7 @@ type Replay struct {
 
 // Replay starts a replay and subscribes to it. The channel may have port 0, or control-mode=response.
 func (c *Client) Replay(ctx context.Context, cfg ReplayConfig) (*Replay, error) {
+	cfg.Channel = cmp.Or(cfg.Channel, c.replayChannel)
 	r := &Replay{id: codec.None, client: c, ended: make(chan struct{})}
 	if err := r.open(ctx, cfg); err != nil {
 		r.Close()
@@ -106,32 +108,23 @@ func (r *Replay) open(ctx context.Context, cfg ReplayConfig) error {
 	}
 	images := make(chan *aeron.Image, 1)
 	var first, last sync.Once
-	subscribe := func(channel aeron.ChannelURI) (err error) {
-		r.Subscription, err = c.aeron.AddSubscriptionWith(ctx, channel.String(), request.StreamID, aeron.SubscriptionConfig{
-			OnAvailableImage:   func(img *aeron.Image) { first.Do(func() { images <- img }) },
-			OnUnavailableImage: func(*aeron.Image) { last.Do(func() { close(r.ended) }) },
-		})
+	// The subscription comes first, so that it sees even a replay that ends at once. A session id keeps it apart from others on the channel.
+	if !isResponseChannel(channel) && channel.Get("session-id") == "" {
+		channel = channel.WithSessionID(rand.Int32())
+	}
+	r.Subscription, err = c.aeron.AddSubscriptionWith(ctx, channel.String(), request.StreamID, aeron.SubscriptionConfig{
+		OnAvailableImage:   func(img *aeron.Image) { first.Do(func() { images <- img }) },
+		OnUnavailableImage: func(*aeron.Image) { last.Do(func() { close(r.ended) }) },
+	})
+	if err != nil {
 		return err
 	}
-
-	// A subscription that has a port or a response channel to itself comes first.
-	// On a shared channel it comes second, because it needs the replay's session id.
-	if isResponseChannel(channel) || strings.HasSuffix(channel.Get("endpoint"), ":0") {
-		if err := subscribe(channel); err != nil {
-			return err
-		}
-		channel, cfg.SubscriptionID = resolved(channel, r.Subscription), r.RegistrationID()
-	}
-	cfg.Channel = channel.String()
+	cfg.Channel, cfg.SubscriptionID = resolved(channel, r.Subscription).String(), r.RegistrationID()
 	id, err := c.StartReplay(ctx, cfg)
 	if err != nil {
 		return err
 	}
-	if r.id = id; r.Subscription == nil {
-		if err := subscribe(channel.WithSessionID(int32(id))); err != nil {
-			return err
-		}
-	}
+	r.id = id
 
 	patience, cancel := context.WithTimeout(c.life, c.cfg.Timeout)
 	defer cancel()
@@ -141,7 +134,7 @@ func (r *Replay) open(ctx context.Context, cfg ReplayConfig) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-patience.Done():
-		return cmp.Or(c.Err(), fmt.Errorf("%w: the replay did not arrive on %s in %v", ErrNoReply, channel, c.cfg.Timeout))
+		return cmp.Or(c.Err(), fmt.Errorf("%w: the replay did not arrive on %s in %v", ErrNoReply, cfg.Channel, c.cfg.Timeout))
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"github.com/aeron/aeron"
@@ -50,13 +49,13 @@ type Subscription struct {
 	reading    turn
 	recording  Recording // as first described
 
-	mu       sync.Mutex
-	position int64  // after the last message delivered
-	previous int64  // before that message, or position if there has been none
-	checksum uint32 // of that message
+	// The holder of reading writes these.
+	position atomic.Int64 // after the last message delivered
+	previous int64        // before that message, or position if there has been none
+	checksum uint32       // of that message
+	resume   atomic.Int64 // previous, as of the last batch: where the next replay starts
+	scanned  int64        // how far the latest feed has been read: past position if padding or part of a message follows that
 
-	// scanned is how far the latest feed has been read. It is past position if padding or part of a message follows that.
-	scanned   atomic.Int64
 	exhausted int64 // a stop position up to which a replay found no further whole message; only for the supervisor's goroutine
 }
 
@@ -77,7 +76,7 @@ func OpenSubscription(ctx context.Context, cfg SubscriptionConfig) (s *Subscript
 	if s.live.Get("reliable") == "false" || replay.Get("reliable") == "false" {
 		return nil, errors.New("archive: a durable subscription cannot use reliable=false, which hides loss")
 	}
-	s.supervisor.init(cfg.Driver, cfg.Archive)
+	s.supervisor.init(cfg.Driver, cfg.Archive, s.Position)
 	if err := s.supervisor.start(ctx, s.locate, s.follow); err != nil {
 		return nil, err
 	}
@@ -85,14 +84,13 @@ func OpenSubscription(ctx context.Context, cfg SubscriptionConfig) (s *Subscript
 }
 
 // Position returns the position of the last message delivered, from which another subscription can carry on.
-func (s *Subscription) Position() int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.position
-}
+func (s *Subscription) Position() int64 { return s.position.Load() }
 
 // RecordingID returns the id of the recording.
 func (s *Subscription) RecordingID() int64 { return s.cfg.RecordingID }
+
+// IsConnected reports whether the subscription has a replay or the live stream to read.
+func (s *Subscription) IsConnected() bool { return s.supervisor.current.Load() != nil }
 
 // IsLive reports whether messages now come from the live stream.
 func (s *Subscription) IsLive() bool {

@@ -26,18 +26,24 @@ type supervisor[S any] struct {
 	stopped  chan struct{} // closed once the connections have been released
 	current  atomic.Pointer[S]
 	latest   atomic.Pointer[Client] // archive, for other goroutines; it may have stopped
-	progress atomic.Bool            // a message has got through since the last refusal
+	position func() int64           // how far the stream has got
 
-	mu           sync.Mutex
-	offered      chan struct{} // closed and replaced when current is set
-	failure      error         // why the latest attempt ended
-	refusals     int           // since the last progress
-	firstRefusal time.Time
+	mu      sync.Mutex
+	offered chan struct{} // closed and replaced when current is set
+	failure error         // why the latest attempt ended
+	streak  streak
 }
 
-func (s *supervisor[S]) init(driver aeron.Config, cfg Config) {
+// streak is a run of refusals, between which the stream has not moved.
+type streak struct {
+	count       int
+	position    int64
+	first, last time.Time
+}
+
+func (s *supervisor[S]) init(driver aeron.Config, cfg Config, position func() int64) {
 	driver.UseInvoker = false // the program has no way to run this client's duty cycle
-	s.driverConfig, s.cfg = driver, cfg.withDefaults()
+	s.driverConfig, s.cfg, s.position = driver, cfg.withDefaults(), position
 	s.life, s.stop = context.WithCancelCause(context.Background())
 	s.stopped, s.offered = make(chan struct{}), make(chan struct{})
 	onError := s.cfg.OnError
@@ -140,18 +146,13 @@ func (s *supervisor[S]) refused(err *Error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.progress.Swap(false) || s.refusals == 0 {
-		s.refusals, s.firstRefusal = 0, time.Now()
+	now, position := time.Now(), s.position()
+	if position != s.streak.position || now.Sub(s.streak.last) > 2*s.cfg.Timeout+time.Second {
+		s.streak = streak{position: position, first: now}
 	}
-	if s.refusals++; s.refusals >= 5 && time.Since(s.firstRefusal) > s.cfg.Timeout {
+	s.streak.last = now
+	if s.streak.count++; s.streak.count >= 5 && now.Sub(s.streak.first) > s.cfg.Timeout {
 		s.stop(err)
-	}
-}
-
-// progressed notes that the stream works, so that earlier refusals no longer count.
-func (s *supervisor[S]) progressed() {
-	if !s.progress.Load() {
-		s.progress.Store(true)
 	}
 }
 

@@ -2,36 +2,49 @@ package archive
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
-// turn is a mutex whose waiters can give up.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take(ctx context.Context) error {
-	if t.tryTake() { // Done may allocate, so it is called only in order to wait
-		return nil
-	}
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+// turn is a mutex whose waiters can give up. Without contention it costs as little as a sync.Mutex.
+type turn struct {
+	state    atomic.Int32
+	released chan struct{} // wakes one waiter
 }
 
-func (t turn) tryTake() bool {
-	select {
-	case t <- struct{}{}:
-		return true
-	default:
-		return false
+// The states of a turn.
+const (
+	free = iota
+	held
+	contended
+)
+
+func newTurn() turn { return turn{released: make(chan struct{}, 1)} }
+
+func (t *turn) take(ctx context.Context) error {
+	if t.tryTake() {
+		return nil
 	}
+	for t.state.Swap(contended) != free {
+		select {
+		case <-t.released:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
-func (t turn) release() { <-t }
+func (t *turn) tryTake() bool { return t.state.CompareAndSwap(free, held) }
+
+func (t *turn) release() {
+	if t.state.Swap(free) == contended {
+		select {
+		case t.released <- struct{}{}:
+		default:
+		}
+	}
+}
 
 // backoff paces the repeats of a query or an attempt, for which the archive offers no wake-up.
 type backoff struct{ next time.Duration }

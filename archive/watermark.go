@@ -2,43 +2,64 @@ package archive
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 
+	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/archive/internal/codec"
 )
 
-// watermark is how far a stream is known to be recorded. One goroutine asks the archive on behalf
-// of all the others, and only when one of them demands it, so an idle stream costs nothing.
+// watermark is how far a stream is known to be recorded. It comes from the archive's counter, if that is in this driver.
+// Otherwise, and in order to sleep, one goroutine asks the archive on behalf of the others, when one of them demands it.
 type watermark struct {
 	position atomic.Int64
+	counter  atomic.Pointer[aeron.CounterView]
 	demanded chan struct{}
 
 	mu    sync.Mutex
-	moved chan struct{} // closed when position is set; nil while nobody waits
+	moved chan struct{} // closed when position rises; nil while nobody waits
 }
 
-func newWatermark(position int64) *watermark {
-	w := &watermark{demanded: make(chan struct{}, 1)}
-	w.position.Store(position)
-	return w
-}
+func newWatermark() *watermark { return &watermark{demanded: make(chan struct{}, 1)} }
 
 func (w *watermark) get() int64 { return w.position.Load() }
 
-func (w *watermark) set(position int64) {
+func (w *watermark) raise(position int64) {
+	if position <= w.get() {
+		return
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.position.Store(position)
+	w.position.Store(max(position, w.get()))
 	if w.moved != nil {
 		close(w.moved)
 		w.moved = nil
 	}
 }
 
-// demand asks for the position to be brought up to date. It does not wait.
+// refresh brings the position up to date, at once if it can and otherwise soon, and returns it.
+func (w *watermark) refresh() int64 {
+	if !w.readCounter() {
+		w.demand()
+	}
+	return w.get()
+}
+
+func (w *watermark) readCounter() bool {
+	counter := w.counter.Load()
+	if counter == nil {
+		return false
+	}
+	position, err := counter.Get()
+	if err == nil {
+		w.raise(position)
+	}
+	return err == nil
+}
+
 func (w *watermark) demand() {
 	select {
 	case w.demanded <- struct{}{}:
@@ -56,7 +77,7 @@ func (w *watermark) awaitDemand(ctx context.Context) error {
 
 // await waits until the watermark has reached a position. It returns the error of ctx, or the cause of life's end.
 func (w *watermark) await(ctx, life context.Context, position int64) error {
-	for w.get() < position {
+	for w.readCounter(); w.get() < position; {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if life.Err() != nil {
@@ -80,12 +101,31 @@ func (w *watermark) await(ctx, life context.Context, position int64) error {
 	return nil
 }
 
+// positionCounter returns the counter of how far a session has been recorded, or nil if it is not in this driver.
+func (c *Client) positionCounter(recordingID int64, sessionID int32) *aeron.CounterView {
+	const typeID, identityAt = 100, 16 // the key holds the two ids, the source identity and the archive's id
+	if c.requestChannel.Media() != "ipc" {
+		return nil // a replica in this driver could have the same ids
+	}
+	order := binary.LittleEndian
+	for view := range c.aeron.Counters(typeID) {
+		key, err := view.Key()
+		if err != nil || int64(order.Uint64(key[:])) != recordingID || int32(order.Uint32(key[8:])) != sessionID {
+			continue
+		}
+		if at := identityAt + uint64(order.Uint32(key[12:])); at+8 <= uint64(len(key)) && int64(order.Uint64(key[at:])) == c.archiveID {
+			return &view
+		}
+	}
+	return nil
+}
+
 // errStopped means that the archive no longer records a session.
 var errStopped = errors.New("has stopped")
 
-// awaitRecorded waits until the archive has recorded a session beyond a position, and returns how far.
-// Our archive holds its answer until then. Upstream's must be asked again and again.
-func (c *Client) awaitRecorded(ctx context.Context, recordingID int64, sessionID int32, beyond int64) (recorded int64, err error) {
+// awaitRecorded waits until the archive has recorded a session beyond a position, and returns how far. Our archive holds its answer
+// until then. Upstream's must be asked again and again: quiet, if not nil, waits a while for data, and reports whether it had to.
+func (c *Client) awaitRecorded(ctx context.Context, recordingID int64, sessionID int32, beyond int64, quiet func() bool) (recorded int64, err error) {
 	for pause := (backoff{}); ; {
 		if c.awaits {
 			recorded, err = c.ask(ctx, codec.Request{Template: codec.AwaitPosition, RecordingID: recordingID, SessionID: sessionID,
@@ -102,7 +142,10 @@ func (c *Client) awaitRecorded(ctx context.Context, recordingID int64, sessionID
 			return recorded, err
 		case recorded == codec.None:
 			return 0, fmt.Errorf("archive: recording %d %w", recordingID, errStopped)
-		case !c.awaits:
+		case c.awaits:
+		case quiet != nil && quiet():
+			pause = backoff{}
+		default:
 			_ = pause.sleep(ctx) // the next query returns the context's error
 		}
 	}

@@ -32,9 +32,6 @@ func (c *ioCounters) add(bytes int, took time.Duration) {
 
 func (s *Server) addCounters(ctx context.Context) error {
 	id := binary.LittleEndian.AppendUint64(nil, uint64(s.id))
-	if _, taken := s.client.FindCounter(counters.TypeArchiveErrors, id); taken {
-		return fmt.Errorf("another archive on the driver in %s has the id %d", s.client.Dir(), s.id)
-	}
 	dir, err := filepath.Abs(s.cfg.Dir)
 	if err != nil {
 		return err
@@ -45,8 +42,8 @@ func (s *Server) addCounters(ctx context.Context) error {
 		typeID int32
 		name   string
 	}{
-		{&c.errors, counters.TypeArchiveErrors, "Archive Errors"},
 		{&c.sessions, counters.TypeArchiveSessions, "Archive Control Sessions"},
+		{&c.errors, counters.TypeArchiveErrors, "Archive Errors"},
 		{&c.recordings, counters.TypeArchiveRecordings, "Archive Recording Sessions"},
 		{&c.replays, counters.TypeArchiveReplays, "Archive Replay Sessions"},
 		{&c.writes.longest, counters.TypeArchiveMaxWrite, "archive-recorder max write time in ns"},
@@ -60,6 +57,10 @@ func (s *Server) addCounters(ctx context.Context) error {
 		key, label := id, control.CounterLabel(counter.name, s.id)
 		switch counter.typeID {
 		case counters.TypeArchiveErrors:
+			// The driver has answered for the first counter, so it has also freed those of an archive that has just closed.
+			if _, taken := s.client.FindCounter(counters.TypeArchiveErrors, id); taken {
+				return fmt.Errorf("another archive on the driver in %s has the id %d", s.client.Dir(), s.id)
+			}
 			label += " " + version.Label()
 		case counters.TypeArchiveFreeSpace:
 			key = binary.LittleEndian.AppendUint64(key, uint64(s.cfg.LowStorageThreshold))

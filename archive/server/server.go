@@ -187,6 +187,9 @@ func (s *Server) shutDown() (err error) {
 	if s.mark != nil {
 		err = errors.Join(err, s.mark.Close())
 	}
+	if s.counters.errors != nil {
+		s.counters.errors.Close() // which frees the id at once; upstream's driver is slow to clear up after a client
+	}
 	return errors.Join(err, s.client.Close())
 }
 

@@ -68,8 +68,15 @@ func (b *batch) add(frames []byte, p place, sum Checksum) (n int, ok bool) {
 			ok = cut
 			break
 		}
-		sum.seal(frame[:space])
+		if sum == FrameCRC32C { // ahead of the checksums, for the reason that cursor.checkGroup gives
+			le.PutUint32(frame[offSession:], 0)
+		}
 		n, p.offset = n+space, p.offset+space
+	}
+	for sealed := room[:n]; sum != NoChecksum && len(sealed) > 0; {
+		frame := sealed[:frameSpace(sealed)]
+		le.PutUint32(frame[offSession:], sum.ofData(frame))
+		sealed = sealed[len(frame):]
 	}
 	b.used += n
 	b.end += int64(n)

@@ -83,26 +83,52 @@ func (c *cursor) read(buf []byte, limit, end int64, ids uint64) (Block, error) {
 	if err := c.fill(buf); err != nil {
 		return Block{}, err
 	}
-	n, dataEnd := 0, 0
-	for n < starts && n+headerLength <= len(buf) {
-		frame := buf[n:]
+	n := 0
+	for more := true; more; {
+		var checked int
+		checked, more = c.checkGroup(buf[n:], starts-n, &p, sum, ids)
+		n += checked
+	}
+	if n == 0 {
+		return c.readOther(buf, room, c.place(c.position), sum)
+	}
+	return Block{Frames: buf[:n]}, nil
+}
+
+// checkGroup moves past some sound frames of data, and returns their length and whether more may follow.
+//
+// It walks the headers first. A checksum that is computed just after its field was cleared has to
+// wait for that store, and so cannot overlap the previous frame's: that costs short frames a third of the rate.
+func (c *cursor) checkGroup(frames []byte, starts int, p *place, sum Checksum, ids uint64) (n int, more bool) {
+	var group [64]struct {
+		end    int32
+		stored uint32
+	}
+	count := 0
+	for ; count < len(group) && n < starts && n+headerLength <= len(frames); count++ {
+		frame := frames[n:]
 		space := frameSpace(frame)
-		if !p.holds(frame) || isPadding(frame) || space > len(frame) || !sum.matches(frame[:space]) {
+		if !p.holds(frame) || isPadding(frame) || space > len(frame) {
+			break
+		}
+		n, p.offset = n+space, p.offset+space
+		group[count].end, group[count].stored = int32(n), le.Uint32(frame[offSession:])
+		le.PutUint32(frame[offSession:], 0)
+	}
+	n, more = 0, count == len(group)
+	for _, f := range group[:count] {
+		frame := frames[n:f.end]
+		if sum != NoChecksum && sum.ofData(frame) != f.stored {
+			more = false
 			break
 		}
 		le.PutUint64(frame[offSession:], ids)
-		if n, p.offset = n+space, p.offset+space; space > headerLength {
-			dataEnd = n
+		if n = int(f.end); len(frame) > headerLength {
+			c.dataEnd = c.position + int64(n)
 		}
 	}
-	if n == 0 {
-		return c.readOther(buf, room, p, sum)
-	}
-	if dataEnd > 0 {
-		c.dataEnd = c.position + int64(dataEnd)
-	}
 	c.position += int64(n)
-	return Block{Frames: buf[:n]}, nil
+	return n, more
 }
 
 // readOther deals with a frame that is not sound data: it is padding, or an error.

@@ -49,6 +49,14 @@ func (c Checksum) of(b []byte) uint32 {
 	return crc32.Update(0, castagnoli, b)
 }
 
+// ofData returns the checksum of a frame of data whose checksum field is 0.
+func (c Checksum) ofData(frame []byte) uint32 {
+	if c == FrameCRC32C {
+		return crc32.Update(0, castagnoli, frame)
+	}
+	return c.of(frame[headerLength:])
+}
+
 // seal stores a frame's checksum in it. Padding is only its header.
 func (c Checksum) seal(frame []byte) {
 	switch {

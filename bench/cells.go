@@ -19,7 +19,7 @@ const (
 // cells returns all but the cross/ cells.
 func cells(seed uint64) []cell {
 	mix := mixedSizes(seed, usualMix)
-	return slices.Concat(ipcCells(seed), equalCells(), waitCells(), udpCells(seed), secureCells(mix), linkCells(seed), baselineCells(seed),
+	return slices.Concat(ipcCells(seed), equalCells(), waitCells(), udpCells(seed), secureCells(mix), linkCells(seed), archiveCells(seed), baselineCells(seed),
 		tunedCells(mix), apiCells(), sizeCells(mix), fanCells(), mixedCells(), tailCells(), growthCells(), yardstickCells())
 }
 

@@ -12,6 +12,8 @@ type Implementation struct {
 	Driver Program
 	// Worker is a client that obeys the commands of package workload.
 	Worker Program
+	// Archive is an archive without a driver. C has none.
+	Archive Program
 }
 
 var (
@@ -30,7 +32,7 @@ func BuildCommand(ctx context.Context, dir, name string) (string, error) {
 
 // Go returns this module's implementation, given the path of its aeron command.
 func Go(aeron string) Implementation {
-	return Implementation{Driver: Native(aeron, "driver"), Worker: Native(aeron, "bench", "worker")}
+	return Implementation{Driver: Native(aeron, "driver"), Worker: Native(aeron, "bench", "worker"), Archive: Native(aeron, "archive", "serve")}
 }
 
 // Build compiles the Java worker in dir.
@@ -40,7 +42,7 @@ func (j Java) Build(ctx context.Context, dir string) (Implementation, error) {
 		return Implementation{}, err
 	}
 	j, err := j.Compile(ctx, dir, source)
-	return Implementation{Driver: j.Driver(), Worker: j.Program("Worker")}, err
+	return Implementation{Driver: j.Driver(), Worker: j.Program("Worker"), Archive: j.Program("io.aeron.archive.Archive")}, err
 }
 
 // BuildC compiles the C worker in dir, against the upstream that is installed under prefix.

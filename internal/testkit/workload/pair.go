@@ -130,6 +130,18 @@ func (f Flood) commands(d time.Duration) (send, receive string) {
 		fmt.Sprintf("receive api=%s senders=%d idle=%s whole=%t", f.Receive, f.Senders, f.ReceiveIdle, f.ReadWhole)
 }
 
+// Send has the worker flood its publications for about d, and returns how many messages each took.
+func (w Worker) Send(ctx context.Context, f Flood, d time.Duration) ([]int64, error) {
+	send, _ := f.commands(d)
+	return w.Call(ctx, "%s", send)
+}
+
+// Receive has the worker receive a flood, and returns how many messages each of its subscriptions got.
+func (w Worker) Receive(ctx context.Context, f Flood) ([]int64, error) {
+	_, receive := f.commands(0)
+	return w.Call(ctx, "%s", receive)
+}
+
 // StartFlood floods the open route until the workers are killed. They take no further commands.
 func (p Pair) StartFlood(f Flood) error {
 	send, receive := f.commands(24 * time.Hour)

@@ -68,5 +68,5 @@ func parseSegmentName(name string) (id, base int64, ok bool) {
 	left, right, _ := strings.Cut(stem, "-")
 	id, err1 := strconv.ParseInt(left, 10, 64)
 	base, err2 := strconv.ParseInt(right, 10, 64)
-	return id, base, ok && err1 == nil && err2 == nil && isPosition(base)
+	return id, base, ok && err1 == nil && err2 == nil && base >= 0 && base < maxPosition
 }

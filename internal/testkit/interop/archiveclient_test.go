@@ -5,6 +5,7 @@ package interop
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -13,30 +14,69 @@ import (
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/archive"
+	"github.com/aeron/aeron/archive/server"
 	"github.com/aeron/aeron/internal/testkit/netns"
 	"github.com/aeron/aeron/internal/testkit/peer"
 	"github.com/aeron/aeron/internal/testkit/testenv"
 	"github.com/aeron/aeron/internal/testkit/workload"
 )
 
-// archives is our driver, and one JVM that runs two of upstream's Archives on it.
+// archives is our driver, with two archives on it. Each is ours, or upstream's in one JVM.
 type archives struct {
+	dir     string
 	ns      *netns.Namespace
 	driver  *peer.Driver
-	program peer.Program
+	program peer.Program // nil if there is no JVM
 	jvm     workload.Worker
 	old     bool
+	ours    [2]*server.Server
 }
 
+// newArchives starts the driver and, unless jarVar is empty, the JVM.
+func newArchives(t *testing.T, jarVar string) *archives {
+	a := &archives{dir: t.TempDir(), ns: testenv.Namespace(t), old: jarVar == peer.OldJarVar}
+	a.driver = testenv.Driver(t, aeronmd, a.ns)
+	if jarVar != "" {
+		a.program = testenv.Java(t, jarVar, "testdata/Archives.java", "testdata/ArchiveUser.java").Program("Archives", a.dir)
+		a.jvm = workload.Worker{Process: start(t, a.program, a.ns, a.driver)}
+	}
+	t.Cleanup(func() {
+		for _, s := range a.ours {
+			if s != nil {
+				s.Close()
+			}
+		}
+	})
+	return a
+}
+
+// start starts archive n: upstream's if there is a JVM, or else ours.
+func (a *archives) start(t *testing.T, n int) {
+	t.Helper()
+	if a.program == nil {
+		a.startOurs(t, n)
+	} else {
+		a.order(t, fmt.Sprint("start ", n))
+	}
+}
+
+func (a *archives) stop(t *testing.T, n int) {
+	t.Helper()
+	if s := a.ours[n]; s != nil {
+		a.ours[n] = nil
+		check(t, s.Close())
+	} else {
+		a.order(t, fmt.Sprint("stop ", n))
+	}
+}
+
+// One suite runs on upstream's Archive and on ours, so that they are held to the same answers.
 func TestArchiveClient(t *testing.T) {
-	for name, variable := range map[string]string{"java": peer.JarVar, "old-java": peer.OldJarVar} {
+	for name, variable := range map[string]string{"java": peer.JarVar, "old-java": peer.OldJarVar, "ours": ""} {
 		t.Run(name, func(t *testing.T) {
-			a := &archives{ns: testenv.Namespace(t), old: variable == peer.OldJarVar}
-			a.program = testenv.Java(t, variable, "testdata/Archives.java").Program("Archives", t.TempDir())
-			a.driver = testenv.Driver(t, aeronmd, a.ns)
-			a.jvm = workload.Worker{Process: start(t, a.program, a.ns, a.driver)}
-			a.order(t, "start 0")
-			a.order(t, "start 1")
+			a := newArchives(t, variable)
+			a.start(t, 0)
+			a.start(t, 1)
 			t.Run("authentication", a.testAuthentication)
 			t.Run("replay", a.testReplay)
 			t.Run("catalog", a.testCatalog)
@@ -44,7 +84,9 @@ func TestArchiveClient(t *testing.T) {
 			t.Run("replication", a.testReplication)
 			t.Run("durable", a.testDurable)
 			t.Run("partial message", a.testPartialMessage)
-			t.Run("crash", a.testCrash) // last, because it replaces the driver and the JVM
+			if a.program != nil {
+				t.Run("kill of the JVM", a.testCrash) // last, because it replaces the driver and the JVM
+			}
 		})
 	}
 }

@@ -94,8 +94,8 @@ func (a *archives) testDurable(t *testing.T) {
 			// The archive restarts in the middle of a burst.
 			sent = sendNumbered(t, pub, next, next+600)
 			expectNumbered(t, sub, next, next+300)
-			a.order(t, "stop 0")
-			a.order(t, "start 0")
+			a.stop(t, 0)
+			a.start(t, 0)
 			expectNumbered(t, sub, next+300, next+600)
 			sent()
 			next += 600
@@ -136,7 +136,7 @@ func (a *archives) testCrash(t *testing.T) {
 	t.Cleanup(restarted.Kill)
 	connect(t, a.driver, aeron.Config{}) // waits for the driver
 	a.jvm = workload.Worker{Process: start(t, a.program, a.ns, a.driver)}
-	a.order(t, "start 0")
+	a.start(t, 0)
 	sent := sendNumbered(t, pub, 200, 300)
 	expectNumbered(t, sub, 100, 300)
 	sent()
@@ -145,7 +145,7 @@ func (a *archives) testCrash(t *testing.T) {
 	c = a.connect(t, overIPC)
 	expectNumbered(t, must(c.Replay(ctx, archive.ReplayConfig{RecordingID: pub.RecordingID()}))(t), 0, 300)
 	equal(t, "was active", must(c.StopRecording(ctx, pub.RecordingID()))(t), true)
-	a.order(t, "stop 0")
+	a.stop(t, 0)
 	eventually(t, "the client to stop", func() bool { return c.Err() != nil })
 	failsWith(t, c.Err(), archive.ErrDisconnected)
 }

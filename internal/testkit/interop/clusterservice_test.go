@@ -8,6 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +20,8 @@ import (
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/cluster/service"
 	"github.com/aeron/aeron/internal/testkit/nodes"
+	"github.com/aeron/aeron/internal/testkit/peer"
+	"github.com/aeron/aeron/internal/testkit/testenv"
 )
 
 // diary is a service that needs no client. Service 0 keeps a timer going, and sends a message at each tick.
@@ -227,4 +232,40 @@ func TestClusterServiceOutlivesAFailedSnapshotAndShutsDown(t *testing.T) {
 			t.Errorf("restored %d of %d entries", d.restored, len(before))
 		}
 	})
+}
+
+// TestClusterExample runs the key-value store, and so package node on our driver and archive.
+func TestClusterExample(t *testing.T) {
+	jar, kv, tmp := testenv.Java(t, peer.JarVar).ClassPath, filepath.Join(t.TempDir(), "kv"), t.TempDir()
+	if out, err := exec.Command("go", "build", "-o", kv, "github.com/aeron/aeron/examples/kv").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	t.Setenv("TMPDIR", tmp)
+	p := must(peer.Native(kv, "-jar", jar).Start(testenv.Namespace(t)))(t)
+	t.Cleanup(p.Kill)
+	ask := func(command, want string) {
+		t.Helper()
+		check(t, p.WriteLine(command))
+		for line := ""; line != want; {
+			line = strings.TrimPrefix(must(p.ReadLine(patiently(t)))(t), "> ")
+			if strings.HasPrefix(line, "error") && strings.HasPrefix(command, "get") {
+				check(t, p.WriteLine(command)) // a leader that has just started closes every session
+			} else if strings.HasPrefix(line, "error") || line == "not found" {
+				t.Fatal(p.Explain(fmt.Errorf("%q is answered %q", command, line)))
+			}
+		}
+	}
+	ask("put a first", "ok")
+	ask("stop 0", "ok")
+	ask("get a", "first")
+	ask("put b second", "ok")
+	ask("start 0", "ok")
+	ask("stop 1", "ok")
+	ask("get b", "second") // only if node 0 has caught up
+
+	check(t, must(os.FindProcess(p.Pid()))(t).Signal(os.Interrupt))
+	eventually(t, "the example's end", func() bool { return p.Err() != nil })
+	if left := must(os.ReadDir(tmp))(t); !errors.Is(p.Err(), io.EOF) || len(left) > 0 {
+		t.Errorf("the example ends with %v, and leaves %v", p.Err(), left)
+	}
 }

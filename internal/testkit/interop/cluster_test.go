@@ -18,9 +18,9 @@ import (
 	"github.com/aeron/aeron/monitor"
 )
 
-// Upstream's consensus modules and services serve its client and ours.
+// Upstream's consensus modules and services run on our drivers and archives, and serve its client and ours.
 func TestClusterSurvivesItsLeader(t *testing.T) {
-	c := startCluster(t, nodes.Config{Members: 3, Services: javaService("Adder")})
+	c := startCluster(t, nodes.Config{Members: 3, Archive: archiveServe(), Services: javaService("Adder")})
 	addUpTo := javaAdderClient(t, c)
 	addUpTo(100)
 
@@ -45,7 +45,7 @@ func TestClusterSurvivesItsLeader(t *testing.T) {
 }
 
 func TestClusterClientWithAJavaService(t *testing.T) {
-	c := startCluster(t, nodes.Config{Members: 1, Services: javaService("Adder"), Settings: []string{
+	c := startCluster(t, nodes.Config{Members: 1, Archive: archiveServe(), Services: javaService("Adder"), Settings: []string{
 		"aeron.cluster.authenticator.supplier=io.aeron.samples.archive.SampleAuthenticatorSupplier",
 		"aeron.cluster.authorisation.service.supplier=ALLOW_ALL",
 		"aeron.cluster.ingress.ipc.allowed=true",
@@ -86,7 +86,7 @@ func TestClusterClientWithAJavaService(t *testing.T) {
 }
 
 func TestClusterJavaClientWithAGoService(t *testing.T) {
-	c := startCluster(t, nodes.Config{Members: 1, Services: func(n *nodes.Node) []nodes.Service {
+	c := startCluster(t, nodes.Config{Members: 1, Archive: archiveServe(), Services: func(n *nodes.Node) []nodes.Service {
 		return []nodes.Service{goService(n, new(adder))}
 	}})
 	javaAdderClient(t, c)(100)
@@ -116,7 +116,7 @@ func TestClusterMixesGoAndJavaServices(t *testing.T) {
 		adders [3]*adder
 	)
 	c := startCluster(t, nodes.Config{
-		Members: 3, Settings: []string{"aeron.cluster.ingress.channel=" + ingress},
+		Members: 3, Archive: archiveServe(), Settings: []string{"aeron.cluster.ingress.channel=" + ingress},
 		Services: func(n *nodes.Node) []nodes.Service {
 			if adders[n.ID] = new(adder); inJava[n.ID] {
 				return javaService("Adder")(n)

@@ -184,10 +184,10 @@ func (hs *historians) stop(t *testing.T) (history []porcupine.Operation) {
 	return history
 }
 
-// Concurrent clients use a Go service on three nodes, while the nodes are killed, cut off and restarted.
+// Each node is our driver, our archive, a Go service, and a JVM for the consensus module alone.
 func TestClusterStaysLinearizableThroughFaults(t *testing.T) {
 	var replicas [3]*registers
-	c := startCluster(t, nodes.Config{Members: len(replicas), Services: func(n *nodes.Node) []nodes.Service {
+	c := startCluster(t, nodes.Config{Members: len(replicas), Archive: archiveServe(), Services: func(n *nodes.Node) []nodes.Service {
 		replicas[n.ID] = new(registers)
 		return []nodes.Service{goService(n, replicas[n.ID])}
 	}})

@@ -45,6 +45,9 @@ func startCluster(t *testing.T, cfg nodes.Config) *nodes.Cluster {
 	return c
 }
 
+// archiveServe returns our archive, as a program for a node.
+func archiveServe() peer.Program { return peer.Native(aeronCommand, "archive", "serve") }
+
 // javaService gives each node one service of a Java class.
 func javaService(class string) func(*nodes.Node) []nodes.Service {
 	return func(*nodes.Node) []nodes.Service { return []nodes.Service{{Class: class}} }

@@ -58,6 +58,12 @@ func (s *readerSet) positions() []counters.Counter {
 	return positions
 }
 
+// haveRead reports whether all the readers are our clients, and have read a stream that is not empty up to end.
+func (s *readerSet) haveRead(end int64) bool {
+	slowest, _, _ := s.consumers.Span()
+	return s.foreign == 0 && end > 0 && slowest >= end
+}
+
 // attach gives sub an image of the stream, unless its subscription has one or
 // the stream takes no subscribers.
 func (s *readerSet) attach(sub *subscriber) {

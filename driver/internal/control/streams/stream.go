@@ -64,9 +64,14 @@ func (s *stream) register(rules streamRules, source string, timeouts params.Unte
 func (s *stream) Offer() { s.registry.index.addStream(s) }
 
 // linger takes the image from every subscriber. The log and the counters stay for
-// at most wait, since a subscriber may use them until it has read that event.
+// at most wait, since a subscriber may use them until it has read that event. A revoked
+// stream that has been read to its end need not wait: its subscribers have the log open, and
+// will write nothing more.
 func (s *stream) linger(wait time.Duration) {
 	r := s.registry
+	if s.Log.Revoked() && s.readers.haveRead(s.Log.EndOfStream()) {
+		wait = 0
+	}
 	s.phase, s.freeAt = lingering, r.now().Add(wait)
 	r.timed.Add(s)
 	r.index.removeStream(s)

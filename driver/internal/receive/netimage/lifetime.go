@@ -25,6 +25,9 @@ const (
 	// drainPeriods is for how many status message periods the sender is told of the end.
 	drainPeriods = 5
 
+	// hastyPeriod takes the place of that period after [Image.Hasten].
+	hastyPeriod = 20 * time.Millisecond
+
 	drainCheckInterval = 100 * time.Millisecond
 
 	// overrunTimeout is how long an image may have accepted nothing before a frame from too far ahead
@@ -37,6 +40,7 @@ type lifetime struct {
 	heardAt clock.Mono // when data or a heartbeat was last accepted
 	checkAt clock.Mono // while draining
 
+	hasty     bool
 	abandoned bool  // its subscribers have gone
 	read      int64 // how far they had read by then
 
@@ -68,6 +72,13 @@ func (m *Image) Abandon(now clock.Mono) {
 		read := min(max(m.config.Subscribers.Delivered(), m.consumed), m.rebuilt)
 		m.abandoned, m.read = true, m.log.PastPadding(read, m.rebuilt)
 		m.Deactivate(now)
+	}
+}
+
+// Hasten makes a draining image say its farewells in quick succession, so that its log is freed soon.
+func (m *Image) Hasten(now clock.Mono) {
+	if m.phase == Draining {
+		m.hasty, m.checkAt = true, min(m.checkAt, now.Add(drainPeriods*hastyPeriod))
 	}
 }
 

@@ -74,6 +74,9 @@ func (m *Image) report(now clock.Mono) {
 		return
 	}
 	period := m.env.Settings.StatusMessageTimeout
+	if m.hasty {
+		period = min(period, hastyPeriod)
+	}
 	flowing := m.phase == Active && m.rejection == nil
 	if flowing {
 		m.congestion.Grow(now)

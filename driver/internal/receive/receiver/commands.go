@@ -141,6 +141,9 @@ func (c Unsubscribe) apply(r *Receiver) {
 	for m := range s.images.All() {
 		if !e.wants(m.stream) {
 			m.Abandon(r.now.Mono)
+			if c.OneSession { // a subscription for each connection, which may come and go quickly
+				m.Hasten(r.now.Mono)
+			}
 			e.retire(m)
 			r.touch(m)
 		}

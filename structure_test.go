@@ -42,6 +42,16 @@ func TestClientAndDriverMeetOnlyInSharedMemory(t *testing.T) {
 	}
 }
 
+func TestServicesStandOnThePublicAPI(t *testing.T) {
+	for name, imports := range list(t, "Imports", "./rpc", "./aeronnet", "./internal/duplex") {
+		for _, dep := range imports {
+			if host, _, _ := strings.Cut(dep, "/"); strings.Contains(host, ".") && dep != "." && dep != "./internal/duplex" {
+				t.Errorf("%s imports %s", name, dep)
+			}
+		}
+	}
+}
+
 func TestDriverImportsAreAtMostFiveDeep(t *testing.T) {
 	imports := list(t, "Imports", "./driver/internal/...")
 	// longest returns the longest chain of the driver's packages that starts at name.

@@ -1,39 +1,38 @@
-// Requestreply serves calls over response channels. The server needs no address
-// for its callers: each reply goes back to where its request came from, and to
-// nobody else. Every call has a deadline, and the server finishes the request in
-// hand before it stops.
+// Requestreply serves calls with package rpc, and makes some. With the channel "aeron:ipc"
+// the same program runs over shared memory.
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
+	"os"
 	"time"
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/driver"
+	"github.com/aeron/aeron/rpc"
 )
 
-const requestStream, replyStream = 1001, 1002
-
-// channels are the two addresses of a server.
-type channels struct{ requests, replies aeron.ChannelURI }
-
-func serverAt(requests, replies string) channels {
-	return channels{
-		aeron.UDPChannel().WithEndpoint(requests),
-		aeron.UDPChannel().WithControlMode("response").WithControl(replies),
-	}
-}
+const streamID = 1001
 
 func main() {
-	if err := run(context.Background(), serverAt("localhost:40123", "localhost:40124")); err != nil {
+	if err := run(context.Background(), "aeron:udp?endpoint=localhost:40123", os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, at channels) error {
+func shout(_ context.Context, request []byte) ([]byte, error) {
+	if len(request) == 0 {
+		return nil, errors.New("nothing to shout")
+	}
+	return bytes.ToUpper(request), nil
+}
+
+func run(ctx context.Context, channel string, out io.Writer) error {
 	d, err := driver.LaunchEmbedded(ctx, driver.Config{})
 	if err != nil {
 		return err
@@ -46,27 +45,32 @@ func run(ctx context.Context, at channels) error {
 	defer client.Close()
 
 	serving, stop := context.WithCancel(ctx)
-	defer stop()
 	stopped := make(chan error, 1)
-	go func() { stopped <- serve(serving, client, at) }()
+	go func() { stopped <- rpc.Serve(serving, client, channel, streamID, shout) }()
 
-	c, err := dial(ctx, client, at)
+	err = call(ctx, client, channel, out)
+	stop() // Serve finishes the calls that it has accepted
+	return errors.Join(err, <-stopped)
+}
+
+func call(ctx context.Context, client *aeron.Client, channel string, out io.Writer) error {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second) // the handler gets this deadline too
+	defer cancel()
+	conn, err := rpc.Dial(ctx, client, channel, streamID)
 	if err != nil {
 		return err
 	}
-	for _, request := range []string{"ping", "pong"} {
-		reply, err := c.call(ctx, request, 10*time.Second)
-		if err != nil {
-			return err
-		}
-		fmt.Printf("%s: %s\n", request, reply)
-	}
+	defer conn.Close()
 
-	stop()
-	if err := <-stopped; err != nil {
-		return err
+	for _, request := range []string{"ping", "", "pong"} {
+		reply, err := conn.Call(ctx, []byte(request))
+		if failure, ok := errors.AsType[*rpc.HandlerError](err); ok {
+			fmt.Fprintf(out, "%q failed: %s\n", request, failure.Message)
+		} else if err != nil {
+			return err // it is safe to try again if this is rpc.ErrNotRun
+		} else {
+			fmt.Fprintf(out, "%q: %s\n", request, reply)
+		}
 	}
-	_, err = c.call(ctx, "anybody?", 100*time.Millisecond)
-	fmt.Println("timed out after the stop:", errors.Is(err, context.DeadlineExceeded))
 	return nil
 }

@@ -24,6 +24,7 @@ const (
 	theirC    = "C"
 	theirJava = "Java"
 	baseline  = "baseline"
+	services  = "services" // the worker of the services/ cells
 )
 
 // A lab holds the programs that cells run.
@@ -51,7 +52,7 @@ func newLab(ctx context.Context, o options, cells []cell) (_ *lab, err error) {
 	}
 	var builds sync.WaitGroup
 	var mu sync.Mutex
-	for name, given := range map[string]bool{ours: true, baseline: o.baseline != "", theirC: o.c != "", theirJava: o.jar != ""} {
+	for name, given := range map[string]bool{ours: true, services: true, baseline: o.baseline != "", theirC: o.c != "", theirJava: o.jar != ""} {
 		if given && needed[name] {
 			builds.Go(func() {
 				built, failure := l.build(ctx, name)
@@ -72,6 +73,8 @@ func (l *lab) build(ctx context.Context, name string) (_ peer.Implementation, er
 	switch name {
 	case baseline:
 		return peer.Go(l.baseline), nil
+	case services:
+		return buildServices(ctx, l.dir)
 	case theirC:
 		return peer.BuildC(ctx, l.dir, l.c)
 	case theirJava:

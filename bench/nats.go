@@ -26,37 +26,50 @@ type natsPipe struct {
 	publish string
 }
 
-func natsPipes(ctx context.Context, r *rig) (a, b pipe, err error) {
+// startNATS starts a server, and returns its address once it listens.
+func (r *rig) startNATS(ctx context.Context) (address string, err error) {
 	path, err := exec.LookPath("nats-server")
 	if err != nil {
-		return nil, nil, unavailable{errors.New("needs nats-server")}
+		return "", unavailable{errors.New("needs nats-server")}
 	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, nil, err
+	if address, err = freeTCPAddress(); err != nil {
+		return "", err
 	}
-	address := free.Addr().(*net.TCPAddr)
-	free.Close()
-	server, err := peer.Native(path, "--addr", "127.0.0.1", "--port", strconv.Itoa(address.Port)).Start(nil)
+	host, port, _ := net.SplitHostPort(address)
+	server, err := peer.Native(path, "--addr", host, "--port", port).Start(nil)
 	if err != nil {
-		return nil, nil, err
+		return "", err
 	}
 	r.own(server, server.Kill)
-	if a, err = dialNATS(ctx, address, "forth", "back"); err == nil {
-		b, err = dialNATS(ctx, address, "back", "forth")
+	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		if conn, err := net.Dial("tcp", address); err == nil {
+			return address, conn.Close()
+		}
 	}
-	if err != nil {
-		return nil, nil, server.Explain(err)
-	}
-	return a, b, nil
+	return "", server.Explain(ctx.Err())
 }
 
-func dialNATS(ctx context.Context, address net.Addr, publish, subscribe string) (pipe, error) {
-	conn, err := net.Dial("tcp", address.String())
-	for err != nil && ctx.Err() == nil { // the server is starting
-		time.Sleep(10 * time.Millisecond)
-		conn, err = net.Dial("tcp", address.String())
+func freeTCPAddress() (string, error) {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
 	}
+	return free.Addr().String(), free.Close()
+}
+
+func natsPipes(ctx context.Context, r *rig) (a, b pipe, err error) {
+	address, err := r.startNATS(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if a, err = dialNATS(address, "forth", "back"); err == nil {
+		b, err = dialNATS(address, "back", "forth")
+	}
+	return a, b, err
+}
+
+func dialNATS(address, publish, subscribe string) (pipe, error) {
+	conn, err := net.Dial("tcp", address)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/aeron/aeron"
-	"github.com/aeron/aeron/archive/internal/route"
+	"github.com/aeron/aeron/internal/route"
 )
 
 // Config says how to reach an archive. The zero value reaches one that uses the same driver.

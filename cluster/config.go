@@ -5,15 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/aeron/aeron"
+	"github.com/aeron/aeron/internal/route"
 )
 
-// Config says how to reach a cluster. It needs IngressEndpoints or IngressChannel, and EgressChannel unless that is IPC.
+// Config says how to reach a cluster. It needs IngressEndpoints or IngressChannel.
 type Config struct {
 	// IngressEndpoints lists the members' ids and ingress endpoints, as in "0=alpha:9002,1=beta:9002,2=gamma:9002".
 	IngressEndpoints string
@@ -21,7 +23,8 @@ type Config struct {
 	// endpoint. Without, it is used as it is: a multicast channel, one member's, or aeron:ipc on the leader's driver.
 	IngressChannel string
 	// EgressChannel carries replies. It is an endpoint of this host that every member can reach, and its port may be 0,
-	// as in aeron:udp?endpoint=10.0.0.5:0. With IPC ingress it is aeron:ipc by default.
+	// as in aeron:udp?endpoint=10.0.0.5:0. The default is a free port on the address from which this process
+	// reaches the members, or aeron:ipc with IPC ingress.
 	EgressChannel string
 	// IngressStreamID and EgressStreamID are 101 and 102 by default.
 	IngressStreamID, EgressStreamID int32
@@ -54,7 +57,7 @@ type member struct {
 	channel string
 }
 
-func (cfg Config) settings() (s settings, err error) {
+func (cfg Config) settings(ctx context.Context) (s settings, err error) {
 	if cfg.IngressChannel == "" && cfg.IngressEndpoints == "" {
 		return s, errors.New("cluster: Config needs IngressEndpoints, such as 0=HOST:PORT,1=HOST:PORT, or an IngressChannel")
 	}
@@ -73,8 +76,6 @@ func (cfg Config) settings() (s settings, err error) {
 	switch {
 	case s.ingress.Media() == "ipc" && cfg.IngressEndpoints != "":
 		return s, errors.New("cluster: an IPC IngressChannel takes no IngressEndpoints")
-	case s.ingress.Media() == "udp" && cfg.EgressChannel == "":
-		return s, errors.New("cluster: UDP ingress needs an EgressChannel, such as aeron:udp?endpoint=THIS-HOST:0")
 	case s.egress.Get("reliable") == "false" || s.egress.Get("tether") == "false":
 		return s, errors.New("cluster: an EgressChannel with reliable=false or tether=false would lose replies")
 	case cfg.IngressEndpoints != "":
@@ -82,7 +83,43 @@ func (cfg Config) settings() (s settings, err error) {
 			return s, fmt.Errorf("cluster: IngressEndpoints: %w", err)
 		}
 	}
-	return s, nil
+	if s.ingress.Media() == "udp" && cfg.EgressChannel == "" {
+		s.egress, err = s.routeBack(ctx)
+	}
+	return s, err
+}
+
+// ingressChannels returns the channels on which members may be asked for a session.
+func (s *settings) ingressChannels() (channels []string) {
+	for _, m := range s.members {
+		channels = append(channels, m.channel)
+	}
+	if channels == nil {
+		return []string{s.ingress.String()}
+	}
+	return channels
+}
+
+// routeBack returns a channel to this host from the members. It prefers an address that is
+// not the loopback's, since one member may be on this host and the next leader on another.
+func (s *settings) routeBack(ctx context.Context) (back aeron.ChannelURI, err error) {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	for _, channel := range s.ingressChannels() {
+		to, _ := aeron.ParseChannelURI(channel) // it was made from one
+		found, failure := route.Back(ctx, to)
+		if err = failure; err != nil {
+			continue
+		}
+		back = found
+		if address, _ := netip.ParseAddrPort(back.Get("endpoint")); !address.Addr().IsLoopback() {
+			break
+		}
+	}
+	if back.Media() != "udp" {
+		return back, fmt.Errorf("cluster: Config needs an EgressChannel, since no route to a member is known: %w", err)
+	}
+	return back, nil
 }
 
 // maxMembers is far more than a cluster has. It bounds the publications that a list can cause.

@@ -11,7 +11,7 @@ import (
 // reach, follows a redirect, and tries again through an election, for as long as ctx and cfg.Timeout allow.
 // Cancelling ctx afterwards does not affect the session.
 func Connect(ctx context.Context, client *aeron.Client, cfg Config) (*Session, error) {
-	settings, err := cfg.settings()
+	settings, err := cfg.settings(ctx)
 	if err != nil {
 		return nil, err
 	}

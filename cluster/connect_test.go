@@ -14,8 +14,9 @@ import (
 
 func TestConnectFollowsARedirect(t *testing.T) {
 	for name, change := range map[string]func(*world){
-		"list":         func(*world) {},
-		"partial list": func(w *world) { w.cfg.IngressEndpoints = "0=" + w.members[0].endpoint },
+		"list":           func(*world) {},
+		"default egress": func(w *world) { w.cfg.EgressChannel = "" },
+		"partial list":   func(w *world) { w.cfg.IngressEndpoints = "0=" + w.members[0].endpoint },
 		"a member absent": func(w *world) {
 			w.cfg.IngressEndpoints = "9=" + aerontest.FreeAddress(w) + ", 1 = " + w.members[1].endpoint
 		},
@@ -130,7 +131,7 @@ func TestBadConfigIsNamed(t *testing.T) {
 	const egress = "aeron:udp?endpoint=127.0.0.1:0"
 	for want, cfg := range map[string]cluster.Config{
 		"needs IngressEndpoints":     {},
-		"needs an EgressChannel":     {IngressEndpoints: "0=127.0.0.1:1"},
+		"needs an EgressChannel":     {IngressChannel: "aeron:udp?control-mode=manual"},
 		"takes no IngressEndpoints":  {IngressChannel: "aeron:ipc", IngressEndpoints: "0=127.0.0.1:1"},
 		"IngressChannel: ":           {IngressChannel: "tcp"},
 		"EgressChannel: ":            {IngressChannel: "aeron:ipc", EgressChannel: "tcp"},

@@ -13,10 +13,7 @@ import (
 // This sends a request that is safe to repeat, and sends it again if an election may have lost it.
 func Example() {
 	err := aeron.Run(context.Background(), aeron.Config{}, func(ctx context.Context, client *aeron.Client) error {
-		session, err := cluster.Connect(ctx, client, cluster.Config{
-			IngressEndpoints: "0=localhost:9002,1=localhost:9102,2=localhost:9202",
-			EgressChannel:    "aeron:udp?endpoint=localhost:0",
-		})
+		session, err := cluster.Connect(ctx, client, cluster.Config{IngressEndpoints: "0=localhost:9002,1=localhost:9102,2=localhost:9202"})
 		if err != nil {
 			return err
 		}

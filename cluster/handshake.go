@@ -49,11 +49,8 @@ type attemptError struct{ error }
 func (h *handshake) run(parent context.Context) error {
 	ctx, cancel := context.WithTimeout(parent, h.cfg.Timeout)
 	defer cancel()
-	for _, m := range h.cfg.members {
-		h.candidateFor(m.channel)
-	}
-	if !h.usesList {
-		h.candidateFor(h.cfg.ingress.String())
+	for _, channel := range h.cfg.ingressChannels() {
+		h.candidateFor(channel)
 	}
 	defer func() {
 		for _, c := range h.candidates {
@@ -83,7 +80,7 @@ func (h *handshake) run(parent context.Context) error {
 // attempt asks one member for a session, and then the leader if that member names it.
 func (h *handshake) attempt(ctx context.Context) error {
 	if !h.resolveResponseChannel() {
-		return attemptError{fmt.Errorf("the driver has not bound %s", h.cfg.EgressChannel)}
+		return attemptError{fmt.Errorf("the driver has not bound %v", h.cfg.egress)}
 	}
 	c, err := h.awaitAnyMember(ctx)
 	if err != nil {

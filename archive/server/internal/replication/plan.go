@@ -12,7 +12,7 @@ import (
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/archive"
 	"github.com/aeron/aeron/archive/internal/codec"
-	"github.com/aeron/aeron/archive/internal/route"
+	"github.com/aeron/aeron/internal/route"
 )
 
 // Settings are the archive's defaults for a replication. Each channel may be empty.

@@ -94,7 +94,7 @@ func TestStreamSurvivesEveryRestart(t *testing.T) {
 			case "ipc":
 				cfg.LiveChannel = ipc
 			case "remote":
-				reader, channel = startSite(t, server.Config{}), "aeron:udp?control-mode=dynamic|term-length=256k|control="+aerontest.FreeAddress(t)
+				reader, channel = startSite(t, server.Config{}), "aeron:udp?control-mode=dynamic|fc=max|term-length=256k|control="+aerontest.FreeAddress(t)
 				cfg = archive.SubscriptionConfig{Archive: home.RemoteConfig(), LiveChannel: channel + "|endpoint=127.0.0.1:0"}
 				cfg.Archive.Logger = patient.Logger
 			}

@@ -171,8 +171,8 @@ func (s *supervisor[S]) withdraw(stream *S) { s.current.CompareAndSwap(stream, n
 // await waits for a stream. If ctx ends first, the error also says why there is none.
 func (s *supervisor[S]) await(ctx context.Context) (*S, error) {
 	for {
-		if err := cmp.Or(s.err(), ctx.Err()); err != nil {
-			return nil, s.explain(err)
+		if s.life.Err() != nil || ctx.Err() != nil {
+			return nil, s.explain(cmp.Or(s.err(), ctx.Err()))
 		}
 		if stream := s.current.Load(); stream != nil {
 			return stream, nil

@@ -1,7 +1,7 @@
 // Durable prints each order once and in order, though it, the publisher, the archive or
 // the driver is stopped and started again. It keeps its place in the file orders.position.
 //
-// Run each of these in a terminal of its own, type orders into the third, and restart any of them:
+// Run each of these in a terminal of its own, type orders into the third, and restart any of them. The archive stops with the driver.
 //
 //	aeron driver
 //	aeron archive serve

@@ -1,4 +1,4 @@
-// Package route finds where a remote archive can reach this host.
+// Package route finds where a remote archive or cluster can reach this host.
 package route
 
 import (

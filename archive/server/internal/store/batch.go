@@ -1,25 +1,10 @@
 package store
 
-import (
-	"sync"
-
-	"github.com/aeron/aeron/archive/server/internal/vfs"
-)
-
-// bufferLength is the most that one write carries.
-const bufferLength = 1 << 20
-
-// A buffer is aligned for direct I/O, because Go gives an object of this size whole pages.
-type buffer [bufferLength]byte
-
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
-
-func getBuffer() *buffer  { return buffers.Get().(*buffer) }
-func putBuffer(b *buffer) { buffers.Put(b) }
+import "github.com/aeron/aeron/archive/server/internal/vfs"
 
 // A batch is frames that wait to be written, as whole blocks of one segment.
 type batch struct {
-	buf  *buffer
+	buf  []byte
 	base int64 // the position of buf[0], which begins a block
 	used int   // bytes of buf
 	end  int64 // the position after the last frame. The body of padding may lie beyond what is used.
@@ -56,7 +41,8 @@ func (b *batch) add(frames []byte, p place, sum Checksum) (n int, ok bool) {
 		return min(space, len(frames)), true
 	}
 	// The frames are checked in the copy, which no other process can change.
-	room = room[:copy(room, frames)]
+	// A small buffer's worth at a time stays in the processor's cache.
+	room = room[:copy(room, frames[:min(len(frames), smallLength)])]
 	cut := len(room) < len(frames)
 	for ok = true; n < len(room); {
 		frame := room[n:]

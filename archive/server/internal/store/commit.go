@@ -111,8 +111,8 @@ func (c *catalog) replace(e *entry, change func(*record)) error {
 }
 
 // checkpoint notes that e is synced up to position, so that recovery starts there. It does not sync the note.
-// word is room for it.
-func (c *catalog) checkpoint(e *entry, position int64, word *[8]byte) {
+// word is room for it. It reports whether e has readers.
+func (c *catalog) checkpoint(e *entry, position int64, word *[8]byte) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e.last.To = position; c.file != nil {
@@ -121,6 +121,7 @@ func (c *catalog) checkpoint(e *entry, position int64, word *[8]byte) {
 			c.inDoubt.Store(true)
 		}
 	}
+	return len(e.readers) > 0
 }
 
 // syncCatalog makes the file durably say what memory does.

@@ -49,6 +49,7 @@ type Store struct {
 	catalog
 	opts  Options
 	notes notes
+	arena arena
 	lock  io.Closer
 
 	closed    atomic.Bool
@@ -183,6 +184,7 @@ func (s *Store) Close() error {
 		err = failed(s.file.Sync(false), "cannot sync the catalog")
 	}
 	s.closeFile()
+	s.arena.close()
 	if s.lock != nil {
 		err = errors.Join(err, s.lock.Close())
 	}

@@ -228,15 +228,15 @@ func TestBadFramesAreRefused(t *testing.T) {
 func TestLongPaddingAndFullBuffers(t *testing.T) {
 	r := newRig(t)
 	d := describe(0)
-	d.TermLength = 16 * bufferLength
+	d.TermLength = 16 * largeLength
 	w, err := r.Create(d, ignore)
 	must(t, err)
 	var frames []frame
-	for position := int64(0); position < 9*bufferLength; position = endOf(frames) {
+	for position := int64(0); position < 9*largeLength; position = endOf(frames) {
 		f := newFrame(0, mtu-int(position%997), uint64(position))
 		if len(frames) == 100 {
 			f = newFrame(0, 2*mtu, 0)
-			le.PutUint32(f.bytes, 2*bufferLength+64)
+			le.PutUint32(f.bytes, 2*largeLength+64)
 		}
 		f.position = position
 		le.PutUint32(f.bytes[offTermOffset:], uint32(position))

@@ -12,8 +12,8 @@ import (
 const (
 	// maxBatches is how many batches of one recording may wait for the disk before Append does.
 	maxBatches = 4
-	// minDirectWrite is the shortest write that bypasses the page cache. A slow stream stays in it, for its replays.
-	minDirectWrite = 128 << 10
+	// minDirectWrite is how much must gather during one write for a stream to count as fast.
+	minDirectWrite = 64 << 10
 	// checkpointInterval bounds what recovery reads of a recording after a power cut.
 	checkpointInterval = 32 << 20
 )
@@ -37,12 +37,14 @@ type Writer struct {
 	queue    []batch // the last may still grow
 	position int64   // after the last frame appended
 	tail     [vfs.BlockSize]byte
+	fast     bool // the last write was long
 	closing  bool
 	err      error
 
 	// These belong to the writer's goroutine.
 	writing      []batch
 	file         vfs.File // the segment that holds recorded
+	followed     bool     // the recording has a reader, which wants its frames in the page cache
 	recorded     int64
 	checkpointed int64
 	word         [8]byte
@@ -178,7 +180,7 @@ func (w *Writer) Append(frames []byte) error {
 		return cmp.Or(w.err, ErrClosed)
 	}
 	for fresh := false; len(frames) > 0 && w.err == nil; {
-		b := w.openBatch(fresh)
+		b := w.openBatch(fresh, len(frames) >= minDirectWrite)
 		if b == nil {
 			continue
 		}
@@ -195,7 +197,7 @@ func (w *Writer) Append(frames []byte) error {
 }
 
 // openBatch returns the batch to add to, which is a new one if fresh is set. If it had to wait, it returns nil.
-func (w *Writer) openBatch(fresh bool) *batch {
+func (w *Writer) openBatch(fresh, long bool) *batch {
 	if n := len(w.queue); n > 0 {
 		b := &w.queue[n-1]
 		if !fresh && b.base+int64(b.used) == b.end && b.end < w.d.segmentEnd(b.base) {
@@ -208,8 +210,8 @@ func (w *Writer) openBatch(fresh bool) *batch {
 		b.tail(&w.tail)
 	}
 	inBlock := w.position % vfs.BlockSize
-	b := batch{buf: getBuffer(), base: w.position - inBlock, end: w.position}
-	b.used = copy(b.buf[:], w.tail[:inBlock])
+	b := batch{buf: w.store.arena.take(long || w.fast || fresh), base: w.position - inBlock, end: w.position}
+	b.used = copy(b.buf, w.tail[:inBlock])
 	w.queue = append(w.queue, b)
 	return &w.queue[len(w.queue)-1]
 }
@@ -244,19 +246,23 @@ func (w *Writer) step() {
 	began, from := time.Now(), w.recorded
 	err := w.write(w.writing)
 	w.store.opts.OnWrite(int(w.recorded-from), time.Since(began))
-	for i := range w.writing {
-		putBuffer(w.writing[i].buf)
-	}
-	clear(w.writing)
+	w.release(w.writing)
 	if err != nil {
 		err = failed(err, "cannot write recording %d at position %d", w.d.ID, w.recorded)
 		w.progress(w.recorded, err)
 	}
 	w.mu.Lock()
-	if err != nil {
+	if w.fast = w.recorded-from >= minDirectWrite; err != nil {
 		w.err = err
 		w.changed.Broadcast()
 	}
+}
+
+func (w *Writer) release(batches []batch) {
+	for _, b := range batches {
+		w.store.arena.giveBack(b.buf)
+	}
+	clear(batches)
 }
 
 func (w *Writer) write(batches []batch) error {
@@ -264,7 +270,7 @@ func (w *Writer) write(batches []batch) error {
 		b := &batches[i]
 		blocks, offset := b.blocks(), b.base-w.d.segmentBase(b.base)
 		var err error
-		if len(blocks) >= minDirectWrite {
+		if len(b.buf) == largeLength && len(blocks) >= minDirectWrite && !w.followed {
 			_, err = w.file.WriteDirect(blocks, offset)
 		} else {
 			_, err = w.file.WriteAt(blocks, offset)
@@ -293,7 +299,7 @@ func (w *Writer) commit(position int64, segmentFull bool) error {
 		w.file.Close()
 		w.file = next
 	}
-	s.checkpoint(w.entry, position, &w.word)
+	w.followed = s.checkpoint(w.entry, position, &w.word)
 	w.recorded = position
 	// Without a checksum recovery cannot tell a whole frame from a torn one, so it believes only the checkpoint.
 	if position-w.checkpointed >= checkpointInterval || w.checksum == NoChecksum {
@@ -324,7 +330,7 @@ func (w *Writer) Close() (stop int64, err error) {
 		return w.recorded, w.err
 	}
 	w.file.Close()
-	w.queue = nil
+	w.release(w.queue)
 	w.entry.operation.Lock()
 	defer w.entry.operation.Unlock()
 	if w.err != nil {

@@ -48,11 +48,12 @@ func (cfg ReplayConfig) request() codec.Request {
 func (c *Client) StartReplay(ctx context.Context, cfg ReplayConfig) (replayID int64, err error) {
 	request := cfg.request()
 	channel, err := parseChannel("the replay's channel", request.Channel)
-	if err != nil {
+	switch {
+	case err != nil:
 		return 0, err
-	} else if !isResponseChannel(channel) {
+	case !isResponseChannel(channel):
 		return c.ask(ctx, request)
-	} else if cfg.SubscriptionID == 0 {
+	case cfg.SubscriptionID == 0:
 		return 0, errors.New("archive: a replay on a response channel needs a SubscriptionID")
 	}
 	// The archive replays to where the request came from, so that needs a stream of its own. A token ties it to this session.

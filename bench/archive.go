@@ -91,7 +91,7 @@ func (s *archiveSession) open(ctx context.Context) (t trial, err error) {
 	case s.replay:
 		return trial{prepare: s.prepareReplay, round: s.replayAll}, s.startReplaying(ctx)
 	default:
-		return trial{prepare: s.purge, round: s.record}, s.disconnect()
+		return trial{prepare: s.connect, round: s.record, tidy: s.purge}, s.disconnect()
 	}
 }
 
@@ -191,7 +191,7 @@ func (s *archiveSession) record(ctx context.Context, length time.Duration) (resu
 		case <-time.After(time.Millisecond):
 		}
 	}
-	return rateResult(float64(s.messages) / reached.Sub(start).Seconds()), s.disconnect()
+	return rateResult(float64(s.messages) / reached.Sub(start).Seconds()), nil
 }
 
 // advance moves the publishers' positions past a flood, and returns their sum.
@@ -225,11 +225,8 @@ func (s *archiveSession) recorded(ctx context.Context) (sum int64, err error) {
 	return sum, nil
 }
 
-// purge deletes the full segments, and lets the disk finish what either side has left it to do.
+// purge deletes the full segments, and lets the disk finish its work before the other side's turn.
 func (s *archiveSession) purge(ctx context.Context) error {
-	if err := s.connect(ctx); err != nil {
-		return err
-	}
 	recordings, err := s.control.ListRecordings(ctx, 0, s.streams)
 	for _, r := range recordings {
 		var end int64
@@ -246,7 +243,7 @@ func (s *archiveSession) purge(ctx context.Context) error {
 		segments, _ := filepath.Glob(filepath.Join(s.archiveDir, "*.rec*"))
 		files = len(segments)
 	}
-	return errors.Join(err, syncDisk(s.archiveDir))
+	return errors.Join(err, s.disconnect(), syncDisk(s.archiveDir))
 }
 
 func syncDisk(dir string) error {
@@ -275,7 +272,7 @@ func (s *archiveSession) startReplaying(ctx context.Context) (err error) {
 		}
 	}
 	s.subscriber, err = s.rig.worker(s.implementation, dir, nil)
-	return errors.Join(err, syncDisk(s.archiveDir))
+	return errors.Join(err, s.disconnect(), syncDisk(s.archiveDir))
 }
 
 func (s *archiveSession) prepareReplay(ctx context.Context) error {

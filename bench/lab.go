@@ -131,6 +131,7 @@ type side struct {
 // A trial is a side that is ready to be measured.
 type trial struct {
 	prepare func(context.Context) error // before each round and not timed; may be nil
+	tidy    func(context.Context) error // likewise, after it
 	round   func(context.Context, time.Duration) (result, error)
 	lap     float64 // the messages that it takes to touch every page of the logs
 }

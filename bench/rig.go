@@ -103,7 +103,10 @@ func (r *rig) turn(ctx context.Context, length time.Duration) (result, error) {
 	const tolerance = 0.1 // cores
 	result.disturbed = float64(workload.Processors.Count())-spare()-own()-result.figures[cpu] > tolerance
 	result.figures[cpu] += share()
-	return result, nil
+	if r.trial.tidy != nil {
+		err = r.trial.tidy(ctx)
+	}
+	return result, err
 }
 
 func (r *rig) pids() (pids []int) {

@@ -66,8 +66,8 @@ var settings = []Setting{
 	{prefix + "control.response.stream.id", "ControlResponseStreamID", "20", func(c *Config) value { return number(&c.ControlResponseStreamID, streamID) }},
 	{prefix + "message.timeout", "MessageTimeout", "10s", func(c *Config) value { return number(&c.MessageTimeout, positiveTime) }},
 
-	{prefix + "max.concurrent.recordings", "MaxRecordings", "1024", func(c *Config) value { return number(&c.MaxRecordings, positive) }},
-	{prefix + "max.concurrent.replays", "MaxReplays", "1024", func(c *Config) value { return number(&c.MaxReplays, positive) }},
+	{prefix + "max.concurrent.recordings", "MaxRecordings", "1024", func(c *Config) value { return number(&c.MaxRecordings, units.Count) }},
+	{prefix + "max.concurrent.replays", "MaxReplays", "1024", func(c *Config) value { return number(&c.MaxReplays, units.Count) }},
 	{prefix + "connect.timeout", "ConnectTimeout", "5s", func(c *Config) value { return number(&c.ConnectTimeout, positiveTime) }},
 	{prefix + "session.liveness.check.interval", "PingInterval", "1s", func(c *Config) value { return number(&c.PingInterval, positiveTime) }},
 	{prefix + "replay.linger.timeout", "ReplayLinger", "5s", func(c *Config) value { return number(&c.ReplayLinger, units.Time) }},

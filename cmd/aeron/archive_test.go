@@ -185,9 +185,9 @@ func TestServeReadsSettingsInOrder(t *testing.T) {
 		"aeron.archive.max.concurrent.replays=1\r\naeron.archive.control.channel.enabled=false\r\naeron.term.buffer.length=1m\r\n"), 0o600))
 	t.Setenv("AERON_ARCHIVE_ID", "2")
 	t.Setenv("AERON_ARCHIVE_MAX_CONCURRENT_REPLAYS", "2")
-	printed := s.expect(0, "archive serve --print --embed-driver "+file+" -Daeron.archive.max.concurrent.replays=3 -D aeron.archive.retention.max.age=1h "+
+	printed := s.expect(0, "archive serve --print --embed-driver "+file+" -Daeron.archive.max.concurrent.replays=0 -D aeron.archive.retention.max.age=1h "+
 		"--retention-max-age 2days --retention-max-bytes 1TB --control-channel aeron:udp?endpoint=127.0.0.1:8010",
-		"dir=from file\n", "level=all\n", "archive.id=2\n", "replays=3\n", "age=48h0m0s\n", "bytes=1024g\n",
+		"dir=from file\n", "level=all\n", "archive.id=2\n", "replays=0\n", "age=48h0m0s\n", "bytes=1024g\n",
 		"channel=aeron:udp?endpoint=127.0.0.1:8010\n", "aeron.term.buffer.length=1m\n")
 
 	t.Setenv("AERON_ARCHIVE_MAX_CONCURRENT_REPLAYS", "")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"strings"
 	"time"
@@ -56,12 +55,6 @@ func (f *archiveFlags) withArchive(cmd *cobra.Command, g *globals, use func(*arc
 	if err != nil {
 		return usagef("--control-channel: %w", err)
 	}
-	remote := control.Media() == "udp"
-	if remote && f.cfg.ResponseChannel == "" {
-		if f.cfg.ResponseChannel, err = returnChannel(control.Get("endpoint")); err != nil {
-			return err
-		}
-	}
 	if cmd.Flags().Changed("credentials-file") {
 		text, err := os.ReadFile(f.credentialsFile)
 		if err != nil {
@@ -77,7 +70,7 @@ func (f *archiveFlags) withArchive(cmd *cobra.Command, g *globals, use func(*arc
 		return err
 	}
 	defer client.Close()
-	if !remote {
+	if control.Media() == "ipc" {
 		patience := startupGrace
 		if cmd.Flags().Changed("timeout") {
 			patience = f.cfg.Timeout
@@ -92,17 +85,6 @@ func (f *archiveFlags) withArchive(cmd *cobra.Command, g *globals, use func(*arc
 	}
 	defer session.Close()
 	return use(session)
-}
-
-// returnChannel returns a channel to a free port, on the address from which this host reaches endpoint.
-func returnChannel(endpoint string) (string, error) {
-	conn, err := net.Dial("udp", endpoint) // this only looks up the route, and sends nothing
-	if err != nil {
-		return "", fmt.Errorf("cannot tell where the archive should answer, so give --response-channel: %w", err)
-	}
-	defer conn.Close()
-	host, _, err := net.SplitHostPort(conn.LocalAddr().String())
-	return aeron.UDPChannel().WithEndpoint(net.JoinHostPort(host, "0")).String(), err
 }
 
 // awaitArchive fails unless an archive uses the driver within patience.

@@ -7,6 +7,7 @@ import (
 	"github.com/aeron/aeron/internal/client"
 	"github.com/aeron/aeron/internal/command"
 	"github.com/aeron/aeron/internal/logbuf"
+	"github.com/aeron/aeron/internal/uri"
 )
 
 // Publication publishes messages to a stream. It is safe for any number of
@@ -50,8 +51,8 @@ func (c *Client) AsyncAddExclusivePublication(channel string, streamID int32) *P
 
 func addPublication[T any](c *Client, handle T, p *publication, exclusive bool, channel string, streamID int32) *Pending[T] {
 	p.handle = p
-	p.waits.init(c.conductor.Waiters())
 	return add(c, handle, &p.channel, "a publication", channel, streamID, func(clean string) *client.Request {
+		p.waits.init(c.conductor.Waiters(), p.uri.Media == uri.UDP)
 		return c.conductor.AddPublication(&p.record, exclusive, clean, streamID, &p.waits)
 	})
 }

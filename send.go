@@ -14,10 +14,11 @@ import (
 // publicationWaits holds a wait queue for each of a publication's blocking calls.
 type publicationWaits struct{ room, window, connection, delivery park.Queue }
 
-func (w *publicationWaits) init(waiters *park.Group) {
+func (w *publicationWaits) init(waiters *park.Group, remote bool) {
 	for _, queue := range [...]*park.Queue{&w.room, &w.window, &w.connection, &w.delivery} {
 		// Each attempt reads the subscribers' positions, which slows them down.
 		queue.Init(waiters, 2*time.Microsecond)
+		queue.Remote = remote
 	}
 }
 

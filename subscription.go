@@ -66,6 +66,7 @@ func (c *Client) AsyncAddSubscriptionWith(channel string, streamID int32, cfg Su
 	s.data.Init(c.conductor.Waiters(), 0)
 	s.setImages(nil)
 	return add(c, s, &s.channel, "a subscription", channel, streamID, func(clean string) *client.Request {
+		s.data.Remote = s.uri.Media == uri.UDP
 		return c.conductor.AddSubscription(&s.record, clean, streamID, subscriber{s})
 	})
 }

@@ -44,7 +44,7 @@ type Yield struct{}
 func (Yield) Idle(work int) {
 	if work <= 0 {
 		shareProcessor()
-		yieldThread()
+		clock.YieldThread()
 	}
 }
 

@@ -19,5 +19,3 @@ func sleep(d time.Duration) {
 	period := unix.NsecToTimespec(int64(d))
 	_ = unix.Nanosleep(&period, nil) // a signal only makes the sleep shorter
 }
-
-func yieldThread() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }

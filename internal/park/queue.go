@@ -15,6 +15,14 @@ const (
 	// if no wake-up will come, because an idle Go runtime has no timer below 1 ms.
 	spin           = 50 * time.Microsecond
 	spinBeforePoll = 200 * time.Microsecond
+	// A change that comes through the driver takes a round trip of several threads.
+	remoteSpin = 100 * time.Microsecond
+	// Whoever makes the change may be waiting for this processor, so a spin yields it after this long, or
+	// from the start if the driver has a part in it.
+	yieldAfter = 5 * time.Microsecond
+	// A yield that lasts longer than slowYield went to a thread that keeps the processor, which a sleeper
+	// would have preempted. Spins then do not yield for a while.
+	slowYield, yieldBan = time.Millisecond, 100 * time.Millisecond
 	// After a spin that fails, up to this many waits go without one.
 	maxSkips = 64
 	// No attempt, with its reading of the clock, takes less time than this.
@@ -43,6 +51,9 @@ var polling atomic.Int64 // how many goroutines are asleep between polls
 // Queue is a wait queue: goroutines wait on it for one kind of change. They take turns, so a
 // change wakes one of them, however many there are.
 type Queue struct {
+	// Remote says that changes come from the network. It is set before the first wait.
+	Remote bool
+
 	group *Group
 	pause time.Duration
 	turn  chan struct{}
@@ -53,6 +64,7 @@ type Queue struct {
 	due            clock.Mono // when the timer fires, or 0
 	skips, penalty int
 	polls          bool
+	yieldFrom      clock.Mono // the end of the ban on yielding
 }
 
 // Init adds the queue to a group. pause is the least time between two attempts
@@ -79,7 +91,7 @@ func (q *Queue) Wait(ctx context.Context, try, arm func() bool) error {
 	}
 	if q.group.DoWork != nil {
 		// DoWork runs callbacks, which may wait on this queue too. Taking turns would deadlock them.
-		own := Queue{group: q.group, pause: q.pause, wake: q.wake}
+		own := Queue{Remote: q.Remote, group: q.group, pause: q.pause, wake: q.wake}
 		return own.wait(ctx, try, arm)
 	}
 	select {
@@ -105,7 +117,7 @@ func (q *Queue) wait(ctx context.Context, try, arm func() bool) error {
 			q.group.DoWork()
 		}
 		q.polls = !arm() || q.group.DoWork != nil
-		if q.keepTrying(try, settle) {
+		if q.keepTrying(try, settle, settle) {
 			return nil
 		}
 		if err := q.sleep(ctx, start); err != nil {
@@ -122,11 +134,14 @@ func (q *Queue) spin(try func() bool) bool {
 		q.skips--
 		return try()
 	}
-	period := spin
+	period, yieldAfter := spin, yieldAfter
+	if q.Remote {
+		period, yieldAfter = remoteSpin, 0
+	}
 	if q.polls {
 		period = spinBeforePoll
 	}
-	if q.keepTrying(try, period) {
+	if q.keepTrying(try, period, yieldAfter) {
 		q.penalty = 0
 		return true
 	}
@@ -136,13 +151,20 @@ func (q *Queue) spin(try func() bool) bool {
 
 // keepTrying calls try until it succeeds or period has passed. It also counts
 // the attempts, because a coarse clock may not advance for many periods.
-func (q *Queue) keepTrying(try func() bool, period time.Duration) bool {
+func (q *Queue) keepTrying(try func() bool, period, yieldAfter time.Duration) bool {
 	t := clock.Tick()
+	yieldFrom := max(t.Add(yieldAfter), q.yieldFrom)
 	for end, left := t.Add(period), period; !try(); left -= quickestAttempt {
 		if t >= end || left <= 0 {
 			return false
 		}
-		t = clock.SpinUntil(t.Add(q.pause))
+		before := t
+		if before >= yieldFrom {
+			clock.YieldThread()
+		}
+		if t = clock.SpinUntil(t.Add(q.pause)); before >= yieldFrom && t.Sub(before) > slowYield {
+			q.yieldFrom = t.Add(yieldBan)
+		}
 	}
 	return true
 }

@@ -67,7 +67,7 @@ func (r *Runner) Run(idler Idler) {
 		case idler != nil:
 			idler.Idle(work)
 		case r.poller.ownsProcessor() && policy.shouldYield(now.Mono, work):
-			yieldThread()
+			clock.YieldThread()
 		case work == 0:
 			r.rest(now)
 		}

@@ -113,8 +113,6 @@ func (w *waiter) unwatch(fd int) {
 
 func (w *waiter) ownsProcessor() bool { return w.spare }
 
-func yieldThread() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
-
 func (w *waiter) poll(now clock.Now) (work int) {
 	n := w.ready
 	w.ready = 0

@@ -38,8 +38,6 @@ func (w *waiter) unwatch(fd int) {
 
 func (*waiter) ownsProcessor() bool { return false }
 
-func yieldThread() {}
-
 func (*waiter) poll(clock.Now) int { return 0 }
 
 func (w *waiter) wait(now, deadline clock.Mono) {

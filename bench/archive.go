@@ -36,6 +36,7 @@ func archiveCells(seed uint64) []cell {
 		against("record-1-synced", archiveLoad{streams: 1, sizes: mix, synced: true}, rate.shown()).long(),
 		against("record-8-unsynced", archiveLoad{streams: 8, sizes: mix}, rate.times(1.3)).long(),
 		against("record-8-unsynced-mixed-200", archiveLoad{streams: 8, sizes: short}, rate.times(1.3)).long(),
+		against("record-1-unsynced", archiveLoad{streams: 1, sizes: mix}, rate.times(1.3)).long(),
 		against("replay-ipc", archiveLoad{streams: 1, sizes: mix, replay: true}, rate.times(1.3)),
 		against("replay-ipc-mixed-200", archiveLoad{streams: 1, sizes: short, replay: true}, rate.times(1.3)),
 		against("replay-ipc-from-disk", archiveLoad{streams: 1, sizes: mix, replay: true, cold: true}, rate.shown()),

@@ -52,7 +52,6 @@ type promise struct {
 	first     int64   // its start is not below this, nor are its files
 	last      int64   // its stop is not above this
 	mayVanish bool
-	detached  bool
 	writer    *Writer
 }
 
@@ -62,15 +61,20 @@ type world struct {
 	store    *Store
 	skipSync func(string) bool
 	promises []*promise
+	detached map[int64]bool // these may have files outside their positions
 	gone     []int64
 	moving   [2]*promise // a migration that failed
+	level    SyncLevel   // without syncs, lives end only in kills
 	mayLeak  bool        // the disk was full, so an intent may not have been noted
 	history  []string
 	failure  error
 }
 
+// sharedBuffer spares each life a mapping of its own, which a crash would not free.
+var sharedBuffer = make([]byte, largeLength)
+
 func newWorld(seed uint64) *world {
-	return &world{random: rand.New(rand.NewPCG(seed, 1)), fs: memfs.New(seed)}
+	return &world{random: rand.New(rand.NewPCG(seed, 1)), fs: memfs.New(seed), detached: map[int64]bool{}}
 }
 
 func (w *world) log(format string, args ...any) {
@@ -87,9 +91,10 @@ func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN
 
 func (w *world) run() error {
 	segmentLength := pick(w.random, termLength, termLength, 2*termLength)
+	w.level = pick(w.random, SyncData, SyncData, SyncData, SyncAll, SyncNone)
 	for life := 0; life < 5 && w.failure == nil; life++ {
 		opts := Options{
-			Sync: SyncData, SegmentLength: segmentLength, Checksum: pick(w.random, FrameCRC32C, FrameCRC32C, CRC32, NoChecksum),
+			Sync: w.level, SegmentLength: segmentLength, Checksum: pick(w.random, FrameCRC32C, FrameCRC32C, CRC32, NoChecksum),
 			stepped: true, catalogLength: 512, now: func() time.Time { return time.UnixMilli(int64(len(w.history))) },
 		}
 		w.fs.Now = opts.now
@@ -107,6 +112,7 @@ func (w *world) run() error {
 			w.fail("open: %w", err)
 			break
 		}
+		w.store.arena.idle, w.store.arena.free = [][]byte{sharedBuffer}, func() {}
 		if w.check(); life < 4 {
 			w.live()
 		}
@@ -116,7 +122,7 @@ func (w *world) run() error {
 
 func (w *world) drawFaults(calls int) memfs.Faults {
 	f := memfs.Faults{CrashAfter: 1 + w.random.IntN(calls), SkipSync: w.skipSync}
-	if w.random.IntN(3) == 0 {
+	if w.level != SyncNone && w.random.IntN(3) == 0 {
 		f.Rate, f.Err = pick(w.random, 0.01, 0.05, 0.2), pick[error](w.random, syscall.EIO, ErrNoSpace)
 		w.mayLeak = w.mayLeak || f.Err == ErrNoSpace
 	}
@@ -124,7 +130,7 @@ func (w *world) drawFaults(calls int) memfs.Faults {
 }
 
 func (w *world) restart() {
-	powerCut := w.random.IntN(4) > 0
+	powerCut := w.level != SyncNone && w.random.IntN(4) > 0
 	w.log("restart, power cut %v", powerCut)
 	w.fs.Restart(powerCut)
 }
@@ -186,11 +192,11 @@ func (w *world) checkFiles() {
 	for _, name := range names {
 		id, base, ok := parseSegmentName(name)
 		i := slices.IndexFunc(w.promises, func(p *promise) bool { return p.id == id })
-		if !ok || w.mayLeak || i < 0 && !slices.Contains(w.gone, id) {
+		if !ok || w.mayLeak || i < 0 && !slices.Contains(w.gone, id) || w.detached[id] {
 			continue
 		}
 		d, err := w.store.Get(id)
-		if err != nil || base < d.segmentBase(d.StartPosition) && !w.promises[i].detached || base > d.segmentEnd(d.StopPosition) {
+		if err != nil || base < d.segmentBase(d.StartPosition) || base > d.segmentEnd(d.StopPosition) {
 			w.fail("%s has leaked", name)
 		}
 	}
@@ -207,9 +213,7 @@ func (w *world) forget(p *promise) {
 func (w *world) progress(p *promise) Progress {
 	return func(recorded int64, err error) {
 		w.log("recording %d is recorded to %d: %v", p.id, recorded, err)
-		if err == nil {
-			p.to = recorded
-		}
+		p.to = recorded
 	}
 }
 
@@ -256,6 +260,7 @@ func (w *world) stop(p *promise) {
 	} else if err == nil {
 		p.stopAt(stop)
 	}
+	p.to = stop
 }
 
 func (w *world) extend(p *promise) {
@@ -281,7 +286,7 @@ func (w *world) truncate(p *promise) {
 func (w *world) migrate(src *promise) {
 	certain := func(p *promise) bool {
 		d, _ := w.store.Get(p.id)
-		return !p.mayVanish && p.from == d.StartPosition && (p.writer != nil || p.to == p.last)
+		return !w.store.inDoubt.Load() && w.store.file != nil && !p.mayVanish && p.from == d.StartPosition && (p.writer != nil || p.to == p.last)
 	}
 	for _, dst := range w.promises {
 		if dst != src && certain(src) && certain(dst) && src.from < src.to && (src.to == dst.from || src.from == dst.to && dst.writer == nil) {
@@ -318,7 +323,7 @@ func (w *world) manage(p *promise) {
 		p.mayVanish = true
 		w.log("purge %d: %v", p.id, w.store.Purge(p.id, func(int) { w.forget(p) }))
 	case action == 1 && next <= p.to:
-		p.from, p.detached = next, true
+		p.from, w.detached[p.id] = next, true
 		w.log("detach %d to %d: %v", p.id, next, w.store.Detach(p.id, next))
 	case action == 2 && next <= p.to:
 		p.from = next

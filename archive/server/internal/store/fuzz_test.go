@@ -86,6 +86,7 @@ func FuzzFrames(f *testing.F) {
 		must(t, err)
 		_ = w.Append(block)
 		id := r.stopped(w)
+		r.arena.close()
 		snapshot, err := inspect(r.fs, NoChecksum)
 		must(t, err)
 		_, err = snapshot.Verify(t.Context(), id)

@@ -11,6 +11,8 @@ type intent struct {
 	ID int64
 	// The operation deletes, or moves, the segments that begin from From and below To.
 	From, To int64
+	// Step, if it is set, is the length of the segments, whose names then need not be looked for in the directory.
+	Step int64 `json:",omitempty"`
 	// Erase is set if the recording is cut short at From, so that the rest of that segment goes too.
 	Erase bool `json:",omitempty"`
 	// Move is set if the segments go to the recording Destination.
@@ -18,7 +20,7 @@ type intent struct {
 	Destination int64 `json:",omitempty"`
 }
 
-func (in intent) valid() bool { return in.From >= 0 && in.To <= maxPosition }
+func (in intent) valid() bool { return in.From >= 0 && in.From <= in.To && in.To <= maxPosition }
 
 // perform notes an intent, runs commit, which changes the catalog, and finishes. accepted runs once it is committed.
 func (s *Store) perform(in intent, commit func() error, accepted func()) error {
@@ -91,14 +93,14 @@ func (s *Store) lookUp(id int64) (*entry, bool) {
 func (s *Store) finishDelete(in intent) error {
 	e, exists := s.lookUp(in.ID)
 	if !exists {
-		return s.removeSegments(in.ID, in.From, in.To)
+		return s.removeUpTo(in, in.To)
 	}
 	r, _ := s.snapshot(e)
 	if r.check() != nil {
 		return nil
 	}
 	if !in.Erase {
-		return s.removeSegments(in.ID, in.From, min(in.To, r.segmentBase(r.StartPosition)))
+		return s.removeUpTo(in, min(in.To, r.segmentBase(r.StartPosition)))
 	}
 	stop := r.StopPosition
 	switch {
@@ -112,4 +114,18 @@ func (s *Store) finishDelete(in intent) error {
 		}
 	}
 	return s.removeSegments(in.ID, stop, in.To)
+}
+
+// removeUpTo removes the intent's segments that begin below a position.
+func (s *Store) removeUpTo(in intent, to int64) error {
+	const mostSteps = 1024 // beyond that, to list the directory costs little more
+	if in.Step <= 0 || in.Step > maxSegmentLength || (to-in.From)/in.Step > mostSteps {
+		return s.removeSegments(in.ID, in.From, to)
+	}
+	for base := in.From; base < to; base += in.Step {
+		if err := ignoreMissing(s.Remove(segmentName(in.ID, base))); err != nil {
+			return err
+		}
+	}
+	return s.syncDir()
 }

@@ -148,10 +148,10 @@ func (s *Store) Purge(id int64, accepted Accepted) error {
 	if err != nil {
 		return err
 	}
-	return s.purge(e, accept)
+	return s.purge(e, intent{ID: id, To: maxPosition}, accept)
 }
 
-func (s *Store) purge(e *entry, accept func()) error {
+func (s *Store) purge(e *entry, in intent, accept func()) error {
 	s.mu.RLock()
 	id, replayed, active := e.ID, len(e.readers) > 0, e.writer != nil
 	s.mu.RUnlock()
@@ -161,7 +161,7 @@ func (s *Store) purge(e *entry, accept func()) error {
 	case active:
 		return errorf(ErrActive, "cannot purge active recording %d", id)
 	}
-	return s.perform(intent{ID: id, To: maxPosition}, func() error {
+	return s.perform(in, func() error {
 		return s.update(e, func(r *record) { r.state = stateDeleted })
 	}, accept)
 }
@@ -212,7 +212,7 @@ func (s *Store) PurgeSegments(id, position int64, accepted Accepted) error {
 }
 
 func (s *Store) trim(e *entry, r *record, position int64, accept func()) error {
-	in := intent{ID: r.ID, From: r.segmentBase(r.StartPosition), To: position}
+	in := intent{ID: r.ID, From: r.segmentBase(r.StartPosition), To: position, Step: int64(r.SegmentLength)}
 	return s.perform(in, func() error { return s.setStart(e, position) }, accept)
 }
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"container/heap"
 	"errors"
 	"time"
@@ -29,13 +30,12 @@ func (s *Store) runRetention() {
 	}
 }
 
-// A candidate is the oldest part of a recording: its first segment, or all of it if it has no other.
+// A candidate is the oldest part of a recording from some position on: a segment, or all the rest if it has no other.
 type candidate struct {
-	entry   *entry
-	written time.Time
-	from    int64 // the recording's start
-	to      int64 // its start once the part has gone
-	whole   bool
+	entry    *entry
+	written  time.Time
+	from, to int64
+	whole    bool // nothing is left after it
 }
 
 // candidates is a heap, with the oldest on top.
@@ -54,32 +54,49 @@ func (c *candidates) Pop() any {
 // retain deletes the oldest history, while it is older than MaxAge or the recordings hold more than MaxBytes.
 // It spares the segment that is being written, and those that a reader has yet to read.
 func (s *Store) retain() (err error) {
+	for _, c := range s.expired() {
+		if s.closed.Load() {
+			break
+		}
+		if failure := s.deleteUpTo(c); !errors.Is(failure, ErrUnknown) {
+			err = cmp.Or(err, failure)
+		}
+	}
+	return err
+}
+
+// expired returns the last part that must go of each recording, so that one operation can delete all up to it.
+func (s *Store) expired() (parts []candidate) {
 	var cutoff time.Time
 	if s.opts.MaxAge > 0 {
 		cutoff = s.opts.now().Add(-s.opts.MaxAge)
 	}
 	excess, entries := s.survey(cutoff)
 	var oldest candidates
-	consider := func(e *entry) {
-		if c, ok := s.oldestPart(e); ok {
+	consider := func(e *entry, from int64) {
+		if c, ok := s.partFrom(e, from); ok {
 			heap.Push(&oldest, c)
 		}
 	}
 	for _, e := range entries {
-		consider(e)
+		consider(e, 0)
 	}
-	for len(oldest) > 0 && (excess > 0 || oldest[0].written.Before(cutoff)) && !s.closed.Load() {
+	index := map[*entry]int{}
+	for len(oldest) > 0 && (excess > 0 || oldest[0].written.Before(cutoff)) {
 		c := heap.Pop(&oldest).(candidate)
 		if c.from == c.to && !c.written.Before(cutoff) {
 			continue // to delete an empty recording frees nothing
 		}
-		deleted, failure := s.deletePart(c)
-		if err = errors.Join(err, failure); deleted {
-			excess -= c.to - c.from
-			consider(c.entry)
+		if i, ok := index[c.entry]; ok {
+			parts[i] = c
+		} else {
+			index[c.entry], parts = len(parts), append(parts, c)
+		}
+		if excess -= c.to - c.from; !c.whole {
+			consider(c.entry, c.to)
 		}
 	}
-	return err
+	return parts
 }
 
 // survey returns by how much the recordings exceed MaxBytes, and those of which something may have to go.
@@ -102,15 +119,16 @@ func (s *Store) survey(cutoff time.Time) (excess int64, entries []*entry) {
 	return excess, entries
 }
 
-// oldestPart returns what retention may delete of a recording next.
-func (s *Store) oldestPart(e *entry) (candidate, bool) {
+// partFrom returns what retention may delete of a recording once all before a position has gone.
+func (s *Store) partFrom(e *entry, from int64) (candidate, bool) {
 	s.mu.RLock()
 	r, end, needed, touched := e.record, e.end(), e.firstNeeded(), e.touched
 	s.mu.RUnlock()
 	if r.state != stateValid || r.check() != nil {
 		return candidate{}, false
 	}
-	c := candidate{entry: e, from: r.StartPosition, to: r.segmentEnd(r.StartPosition)}
+	from = max(from, r.StartPosition)
+	c := candidate{entry: e, from: from, to: r.segmentEnd(from)}
 	if r.StopPosition != None && end <= c.to {
 		c.to, c.whole, c.written = end, true, time.UnixMilli(r.StopTime)
 		if touched.After(c.written) { // a replica has the times of its source
@@ -132,20 +150,17 @@ func (s *Store) oldestPart(e *entry) (candidate, bool) {
 	return c, true
 }
 
-// deletePart deletes a candidate, unless it has stopped being one.
-func (s *Store) deletePart(c candidate) (deleted bool, err error) {
+// deleteUpTo deletes a candidate and all before it, unless it has stopped being one.
+func (s *Store) deleteUpTo(c candidate) error {
 	r, _ := s.snapshot(c.entry)
-	err = s.with(r.ID, func(e *entry, r *record) error {
-		if now, ok := s.oldestPart(e); !ok || now != c {
+	return s.with(r.ID, func(e *entry, r *record) error {
+		if now, ok := s.partFrom(e, c.from); !ok || now != c {
 			return nil
 		}
-		if c.whole {
-			return s.purge(e, func() { deleted = true })
+		if !c.whole {
+			return s.trim(e, r, c.to, func() {})
 		}
-		return s.trim(e, r, c.to, func() { deleted = true })
+		in := intent{ID: r.ID, From: r.segmentBase(r.StartPosition), To: r.segmentEnd(r.StopPosition), Step: int64(r.SegmentLength)}
+		return s.purge(e, in, func() {})
 	})
-	if errors.Is(err, ErrUnknown) {
-		return false, nil
-	}
-	return deleted, err
 }

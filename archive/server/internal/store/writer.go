@@ -96,7 +96,7 @@ func (s *Store) Extend(id int64, image Descriptor, progress Progress) (*Writer, 
 		return nil, err
 	}
 	if !old.owned || old.last.To != stop {
-		// Upstream may have left segments of a longer past, which recovery would take for new ones.
+		// Upstream, or a truncation on a full disk, may have left segments of a longer past, which recovery would take for new ones.
 		if err := s.removeSegments(id, old.segmentEnd(stop), maxPosition); err != nil {
 			return nil, failed(err, "cannot extend recording %d", id)
 		}
@@ -300,14 +300,15 @@ func (w *Writer) commit(position int64, segmentFull bool) error {
 		w.file = next
 	}
 	w.followed = s.checkpoint(w.entry, position, &w.word)
-	w.recorded = position
 	// Without a checksum recovery cannot tell a whole frame from a torn one, so it believes only the checkpoint.
 	if position-w.checkpointed >= checkpointInterval || w.checksum == NoChecksum {
 		if err := s.syncCatalog(); err != nil {
+			s.checkpoint(w.entry, w.recorded, &w.word)
 			return err
 		}
 		w.checkpointed = position
 	}
+	w.recorded = position
 	w.progress(position, nil)
 	return nil
 }
@@ -333,11 +334,12 @@ func (w *Writer) Close() (stop int64, err error) {
 	w.release(w.queue)
 	w.entry.operation.Lock()
 	defer w.entry.operation.Unlock()
-	if w.err != nil {
+	err = w.store.stopRecording(w.entry, w.recorded)
+	if err == nil && w.err != nil {
 		// Upstream's tools take whatever follows the stop position for part of the recording.
 		_ = w.store.eraseAfter(&w.d, w.recorded)
 	}
-	w.err = cmp.Or(w.err, w.store.stopRecording(w.entry, w.recorded))
+	w.err = cmp.Or(w.err, err)
 	return w.recorded, w.err
 }
 

@@ -58,6 +58,10 @@ func (s *Subscription) follow(ctx context.Context) error {
 	if joined := replay.image.JoinPosition(); joined != from {
 		return fmt.Errorf("archive: the replay of recording %d was joined at %d instead of %d", r.ID, joined, from)
 	}
+	// Another session may have extended the recording meanwhile, and then the replay follows that one.
+	if r, err = replay.client.Recording(ctx, r.ID); err != nil {
+		return err
+	}
 
 	// The attempt ends with the archive and, until the switch to the live stream, with the replay.
 	ctx, end := within(ctx, replay.client.life)

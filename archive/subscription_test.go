@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -154,6 +155,31 @@ func TestLiveMessageWaitsForTheRecording(t *testing.T) {
 	s.Restart()
 	send(t, s.publish(ipc), 1, 3)
 	expect(t, sub, 1, 3)
+}
+
+func TestSubscriptionJoinsASessionThatOvertakesItsReplay(t *testing.T) {
+	t.Parallel()
+	asked, extended := make(chan struct{}), make(chan struct{})
+	hold := sync.OnceFunc(func() {
+		close(asked)
+		select {
+		case <-extended:
+		case <-t.Context().Done():
+		}
+	})
+	s := startSite(t, server.Config{Authorize: func(_ string, action server.Action) error {
+		if action.Kind == server.ActionReplay {
+			hold()
+		}
+		return nil
+	}})
+	s.record(5)
+	sub := s.subscribe(archive.FromStart, ipc)
+	<-asked
+	s.publish(ipc)
+	close(extended)
+	expect(t, sub, 0, 5)
+	goLive(t, sub)
 }
 
 func TestSubscriptionRecoversFromBeingDropped(t *testing.T) {

@@ -90,6 +90,17 @@ func (s *Snapshot) Archives() []Archive {
 	return archives
 }
 
+// archiveClients returns the ids of the driver's clients that are archives.
+func archiveClients(list []Counter) map[int64]bool {
+	ids := map[int64]bool{}
+	for i := range list {
+		if list[i].TypeID == counters.TypeArchiveSessions {
+			ids[list[i].OwnerID] = true
+		}
+	}
+	return ids
+}
+
 // take fills in the field that a counter stands for, if there is one.
 func (a *Archive) take(c *Counter) {
 	switch c.TypeID {

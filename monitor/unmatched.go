@@ -70,6 +70,7 @@ func checkSubscriptions(s *Snapshot) []Finding {
 			add(Warning, slowRemedy, "%s is held back by %v, %d bytes behind", name, st.Slowest, st.Lag())
 		}
 	}
+	archives := archiveClients(s.Counters)
 	for _, u := range s.Unmatched {
 		name := fmt.Sprintf("%v has no image of stream %d on %s", u.Client, u.StreamID, u.Channel)
 		offered := slices.IndexFunc(s.Unwanted, func(w Unwanted) bool { return w.Channel == u.Channel })
@@ -79,6 +80,7 @@ func checkSubscriptions(s *Snapshot) []Finding {
 		case offered >= 0:
 			w := s.Unwanted[offered]
 			add(Problem, "use the same stream id at both ends", "%s, where %s offers stream %d", name, w.Source, w.StreamID)
+		case archives[u.Client.ID]: // an archive waits for clients and publishers that come and go
 		default:
 			add(Warning, "start its publisher; if that is running, compare their channels and stream ids, and run aeron doctor on its host", "%s", name)
 		}

@@ -107,6 +107,10 @@ func TestArchiveShowsAndFollowsAnActiveRecording(t *testing.T) {
 	s, _ := launchSite(t, driver.Config{})
 	dir := t.TempDir()
 	s.serveArchive(dir, "-Daeron.archive.id=42")
+	s.shows(nil, "streams --sample=0", "no image")
+	if o := s.run("doctor"); strings.Contains(o.stdout, "no image") {
+		t.Errorf("doctor warns of an archive that has no client: %v", &o)
+	}
 	s.expect(0, "archive record")
 	p := s.publish("writer", "aeron:ipc", 1001)
 	s.send(p, "one")

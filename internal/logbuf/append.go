@@ -260,9 +260,9 @@ func (w *Writer) checkBlock(block shm.Buffer) error {
 	if head(block.Int64(0)).kind() != TypeData {
 		return errors.New("its first frame is not data")
 	}
-	for at := 0; at < len(block); {
-		var want header
-		l.stamp(&want, l.place(position+int64(at)))
+	var want header
+	l.stamp(&want, l.place(position))
+	for at, first := 0, want.place; at < len(block); want.place = first + uint64(at) { // the term offset is its low half
 		if uint64(block.Int64(at+8)) != want.place || uint64(block.Int64(at+16)) != want.stream {
 			return fmt.Errorf("the frame at %d must have term offset %d, session id %d, stream id %d and term id %d",
 				at, want.termOffset(), want.sessionID(), want.streamID(), want.termID())

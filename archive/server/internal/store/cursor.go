@@ -86,49 +86,75 @@ func (c *cursor) read(buf []byte, limit, end int64, ids uint64) (Block, error) {
 	n := 0
 	for more := true; more; {
 		var checked int
-		checked, more = c.checkGroup(buf[n:], starts-n, &p, sum, ids)
+		checked, more = c.checkGroup(buf[n:], starts-n, sum, ids)
 		n += checked
 	}
 	if n == 0 {
-		return c.readOther(buf, room, c.place(c.position), sum)
+		return c.readOther(buf, room, p, sum)
 	}
 	return Block{Frames: buf[:n]}, nil
 }
 
+// frameEntry is a frame of a group: where it ends, and the checksum that was stored in it.
+type frameEntry struct {
+	end    int32
+	stored uint32
+}
+
 // checkGroup moves past some sound frames of data, and returns their length and whether more may follow.
-//
-// It walks the headers first. A checksum that is computed just after its field was cleared has to
-// wait for that store, and so cannot overlap the previous frame's: that costs short frames a third of the rate.
-func (c *cursor) checkGroup(frames []byte, starts int, p *place, sum Checksum, ids uint64) (n int, more bool) {
-	var group [64]struct {
-		end    int32
-		stored uint32
+// A group is short enough to stay in the processor's first cache between the passes.
+func (c *cursor) checkGroup(frames []byte, starts int, sum Checksum, ids uint64) (n int, more bool) {
+	var entries [128]frameEntry
+	group, combined := walk(entries[:], frames, starts, c.place(c.position))
+	group = group[:sum.countSound(frames, group, combined)]
+	dataEnd := 0
+	for _, f := range group {
+		le.PutUint64(frames[n+offSession:], ids)
+		if int(f.end)-n > headerLength {
+			dataEnd = int(f.end)
+		}
+		n = int(f.end)
 	}
-	count := 0
-	for ; count < len(group) && n < starts && n+headerLength <= len(frames); count++ {
-		frame := frames[n:]
-		space := frameSpace(frame)
-		if !p.holds(frame) || isPadding(frame) || space > len(frame) {
-			break
-		}
-		n, p.offset = n+space, p.offset+space
-		group[count].end, group[count].stored = int32(n), le.Uint32(frame[offSession:])
-		le.PutUint32(frame[offSession:], 0)
-	}
-	n, more = 0, count == len(group)
-	for _, f := range group[:count] {
-		frame := frames[n:f.end]
-		if sum != NoChecksum && sum.ofData(frame) != f.stored {
-			more = false
-			break
-		}
-		le.PutUint64(frame[offSession:], ids)
-		if n = int(f.end); len(frame) > headerLength {
-			c.dataEnd = c.position + int64(n)
-		}
+	if dataEnd > 0 {
+		c.dataEnd = c.position + int64(dataEnd)
 	}
 	c.position += int64(n)
-	return n, more
+	return n, len(group) == len(entries) && n < starts
+}
+
+// walk fills group with the whole frames of data that begin below starts and belong at p. It clears their checksum fields.
+// combined is the CRC-32C that they have together, if each has a [FrameCRC32C]. It costs nothing beside the wait for each header.
+func walk(group []frameEntry, frames []byte, starts int, p place) (_ []frameEntry, combined uint32) {
+	n, shifts := 0, castagnoliShifts()
+	for i := range group {
+		if n >= starts || n+headerLength > len(frames) {
+			return group[:i], combined
+		}
+		header := frames[n : n+headerLength : n+headerLength]
+		space := frameSpace(header)
+		if n += space; !p.holds(header) || isPadding(header) || n > len(frames) {
+			return group[:i], combined
+		}
+		stored := le.Uint32(header[offSession:])
+		group[i], combined, p.offset = frameEntry{int32(n), stored}, shifts.combine(combined, stored, space), p.offset+space
+		le.PutUint32(header[offSession:], 0)
+	}
+	return group, combined
+}
+
+// countSound returns how many frames of a group, from the first, have the right checksum.
+func (c Checksum) countSound(frames []byte, group []frameEntry, combined uint32) int {
+	if c == NoChecksum || len(group) == 0 || c == FrameCRC32C && c.of(frames[:group[len(group)-1].end]) == combined {
+		return len(group)
+	}
+	n := 0
+	for i, f := range group {
+		if c.ofData(frames[n:f.end]) != f.stored {
+			return i
+		}
+		n = int(f.end)
+	}
+	return len(group)
 }
 
 // readOther deals with a frame that is not sound data: it is padding, or an error.

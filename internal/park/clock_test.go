@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/aeron/aeron/internal/clock"
 )
 
 // In a synctest bubble the clock stands still while a goroutine runs, as a coarse clock does between its ticks.
@@ -22,5 +24,15 @@ func TestIdleWaitSleepsThoughTheClockStandsStill(t *testing.T) {
 				t.Errorf("with a pause of %v, the wait was still spinning after %d attempts", pause, attempts)
 			}
 		})
+	}
+}
+
+func TestLongWaitsPollTogether(t *testing.T) {
+	due := map[clock.Mono]bool{}
+	for now := clock.Mono(0); now < clock.Mono(0).Add(2*lonePoll); now = now.Add(100 * time.Microsecond) {
+		due[now.Add(pollPeriod(now, longWait+now.Sub(0), 8))] = true
+	}
+	if len(due) != 1 {
+		t.Errorf("waiters that slept within one step wake at %d times", len(due))
 	}
 }

@@ -40,6 +40,9 @@ const (
 	lonePoll    = 4 * time.Millisecond
 	pollPerPeer = 100 * time.Microsecond
 	lastPoll    = 100 * time.Millisecond
+	// A long wait polls on a grid of times, so that one wake-up of the process serves every such waiter.
+	// The grid has steps of lonePoll, and of twice that once the wait has lasted for longWait.
+	longWait = 2 * time.Second
 )
 
 // Backstop is the first timeout of a goroutine that expects a wake-up. It is a
@@ -169,13 +172,24 @@ func (q *Queue) keepTrying(try func() bool, period, yieldAfter time.Duration) bo
 	return true
 }
 
+func pollPeriod(t clock.Mono, waited time.Duration, peers int64) time.Duration {
+	step := lonePoll
+	if waited >= longWait {
+		step *= 2
+	}
+	period := min(max(waited/8, firstPoll), max(step, time.Duration(peers)*pollPerPeer), lastPoll)
+	if period >= step {
+		period -= t.Add(period).Sub(0) % step
+	}
+	return period
+}
+
 func (q *Queue) sleep(ctx context.Context, start clock.Mono) error {
 	t := clock.Tick()
 	period := max(min(4*t.Sub(start), lastBackstop), Backstop)
 	if q.polls {
-		peers := polling.Add(1)
+		period = pollPeriod(t, t.Sub(start), polling.Add(1))
 		defer polling.Add(-1)
-		period = min(max(t.Sub(start)/8, firstPoll), max(lonePoll, time.Duration(peers)*pollPerPeer), lastPoll)
 	}
 	select {
 	case <-q.group.listenerToken:

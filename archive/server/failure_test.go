@@ -129,6 +129,35 @@ func TestSecondArchiveIsRefused(t *testing.T) {
 	w.restart() // the id is free again at once
 }
 
+func TestCloseStopsWhatOutlivesItsSubscription(t *testing.T) {
+	w := newWorld(t, server.Config{})
+	must(w.archive.StartRecording(w.ctx, archive.Source{Channel: ipc, StreamID: streamID}))(w)
+	var last stream
+	for range 2 {
+		last = stream{ExclusivePublication: w.publish(ipc), recording: w.signal(archive.SignalStart).RecordingID}
+	}
+	must(w.archive.StopRecording(w.ctx, 0))(w)
+	w.send(last, 5)
+	w.restart()
+	w.expectRecording(last.recording, 0, 5*frame)
+}
+
+func TestClientsCannotFillTheErrorLog(t *testing.T) {
+	w := newWorld(t, server.Config{Authorize: func(_ string, action server.Action) error {
+		if action.Kind == server.ActionManage {
+			return fmt.Errorf("%d%s", action.RecordingID, strings.Repeat("x", 4000))
+		}
+		return nil
+	}})
+	for id := range int64(1100) {
+		w.fails(errOf(w.archive.PurgeRecording(w.ctx, id)), archive.CodeUnauthorized)
+	}
+	w.recorded(ipc, 1)
+	w.ok(os.Remove(filepath.Join(w.cfg.Dir, "0-0.rec")))
+	w.fails(errOf(w.archive.StartReplay(w.ctx, archive.ReplayConfig{})), archive.CodeGeneric, "is missing")
+	equal(w, "the archive's own fault is in the log", strings.Contains(w.errorLog(), "0-0.rec is missing"), true)
+}
+
 func TestDriverDies(t *testing.T) {
 	w := newWorld(t, server.Config{})
 	s := w.record(ipc)

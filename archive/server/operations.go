@@ -72,8 +72,13 @@ func (s *Server) handle(r control.Request) {
 		err = op.serve(s, r)
 	}
 	if err != nil {
-		r.Fail(withCode(err))
+		s.refuse(r, err)
 	}
+}
+
+func (s *Server) refuse(r control.Request, err error) {
+	s.reportIfStorage(err)
+	r.Fail(withCode(err))
 }
 
 func (s *Server) authenticate(ctx context.Context, session *control.Session, connect control.Request) (string, error) {

@@ -195,7 +195,7 @@ func (r *recorder) finish(failure error) {
 	defer s.mu.Unlock()
 	r.cancel()
 	delete(sub.recorders, r.image)
-	sub.closeIfUnused()
+	s.closeIfUnused(sub)
 	if failure != nil && sub.stream != nil {
 		sub.request.Fail(withCode(failure))
 	}

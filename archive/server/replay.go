@@ -17,13 +17,13 @@ import (
 )
 
 // maxBlockLength keeps a block in the processor's cache between its read, its check and its copy into the log.
-const maxBlockLength = 128 << 10
+const maxBlockLength = 256 << 10
 
 // blocks holds the buffers of the replays. One that waits has none.
 var blocks = sync.Pool{New: func() any { return new([maxBlockLength]byte) }}
 
-// A counter has no wake-up, so a replay that waits for one looks at it at intervals that grow between these.
-const firstBoundPause, lastBoundPause = 125 * time.Microsecond, 16 * time.Millisecond
+// A counter has no wake-up, so a replay that waits for one looks at it. The pause doubles after every few looks, up to 32 ms.
+const firstPause, looksPerPause, maxDoublings = 125 * time.Microsecond, 4, 8
 
 // replay publishes a range of one recording.
 type replay struct {
@@ -151,7 +151,7 @@ func (p *replay) open(channel channels.Channel) error {
 
 // awaitLimit returns the limit once that has reached a position, or io.EOF if it never will.
 func (p *replay) awaitLimit(position int64) (int64, error) {
-	for pause := firstBoundPause; p.life.Err() == nil; pause = min(2*pause, lastBoundPause) {
+	for looks := 0; p.life.Err() == nil; looks++ {
 		limit, final := p.limit()
 		if limit >= position {
 			return limit, nil
@@ -161,13 +161,13 @@ func (p *replay) awaitLimit(position int64) (int64, error) {
 		var stopped <-chan struct{}
 		var look <-chan time.Time
 		if p.bound != nil && p.bound.value <= limit {
-			look = p.bound.after(pause)
+			look = p.bound.after(firstPause << min(looks/looksPerPause, maxDoublings))
 		} else {
 			stopped = p.recorder.done
 		}
 		select {
 		case <-p.moved:
-			pause = firstBoundPause / 2 // a counter tends to follow the recording
+			looks = 0 // a counter tends to follow the recording
 		case <-stopped:
 		case <-look:
 		case <-p.life.Done():

@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,6 +34,7 @@ type Server struct {
 	mark     *markfile.File
 	store    *store.Store
 	counters counterSet
+	warnings warnings
 	listener *control.Listener
 	events   *events // nil unless they are published
 
@@ -53,8 +56,9 @@ type Server struct {
 	// mu also orders the answers and signals of a recording. It is never held while waiting for the disk or the driver.
 	mu            sync.Mutex
 	stopping      bool
-	subscriptions map[string]*subscription // by key
-	recorders     map[int64]*recorder      // by recording id
+	subscriptions map[string]*subscription   // by key
+	streams       map[*subscription]struct{} // those that are open, including the withdrawn that still record
+	recorders     map[int64]*recorder        // by recording id
 	replays       map[*replay]struct{}
 	replicas      map[int64]*replica // by replication id
 	lastReplay    int32
@@ -68,7 +72,8 @@ func Launch(ctx context.Context, cfg Config) (*Server, error) {
 	}
 	s := &Server{
 		cfg: cfg, closing: make(chan struct{}), done: make(chan struct{}),
-		subscriptions: map[string]*subscription{}, recorders: map[int64]*recorder{}, replays: map[*replay]struct{}{}, replicas: map[int64]*replica{},
+		subscriptions: map[string]*subscription{}, streams: map[*subscription]struct{}{},
+		recorders: map[int64]*recorder{}, replays: map[*replay]struct{}{}, replicas: map[int64]*replica{},
 	}
 	s.client, err = aeron.Connect(ctx, aeron.Config{Dir: cfg.DriverDir, ClientName: "archive", DriverTimeout: cfg.DriverTimeout, Logger: cfg.Logger})
 	if err != nil {
@@ -171,8 +176,9 @@ func (s *Server) supervise() {
 func (s *Server) shutDown() (err error) {
 	s.mu.Lock()
 	s.stopping = true
+	streams := slices.Collect(maps.Keys(s.streams))
 	s.mu.Unlock()
-	for _, sub := range s.allSubscriptions() {
+	for _, sub := range streams {
 		s.stopSubscription(sub, nil)
 	}
 	s.writing.Wait()
@@ -191,23 +197,6 @@ func (s *Server) shutDown() (err error) {
 		s.counters.errors.Close() // which frees the id at once; upstream's driver is slow to clear up after a client
 	}
 	return errors.Join(err, s.client.Close())
-}
-
-// report logs a fault of the archive.
-func (s *Server) report(err error) {
-	s.cfg.Logger.Error("archive: " + err.Error())
-	s.logError("ERROR - " + err.Error())
-}
-
-// warn logs a fault of a client.
-func (s *Server) warn(err error) {
-	s.cfg.Logger.Warn("archive: a client's fault", "error", err)
-	s.logError("WARN - " + err.Error())
-}
-
-func (s *Server) logError(text string) {
-	s.counters.errors.Add(1)
-	s.mark.Record(text)
 }
 
 // ID returns the archive's id, which its counters carry.

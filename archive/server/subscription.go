@@ -108,7 +108,7 @@ func (s *Server) subscribe(sub *subscription) error {
 		s.withdraw(sub)
 		return err
 	}
-	sub.stream = stream
+	sub.stream, s.streams[sub] = stream, struct{}{}
 	r.OK(sub.id())
 	return nil
 }
@@ -149,22 +149,21 @@ func (s *Server) adopt(sub *subscription, img *aeron.Image) {
 	})
 }
 
-// withdraw frees a subscription's key, and closes it if it has no recording. It reports whether that is new. The caller holds s.mu.
-func (s *Server) withdraw(sub *subscription) bool {
-	if sub.withdrawn {
-		return false
+// withdraw frees a subscription's key, and closes it if it has no recording. The caller holds s.mu.
+func (s *Server) withdraw(sub *subscription) {
+	if !sub.withdrawn {
+		sub.withdrawn = true
+		delete(s.subscriptions, sub.key)
+		s.closeIfUnused(sub)
 	}
-	sub.withdrawn = true
-	delete(s.subscriptions, sub.key)
-	sub.closeIfUnused()
-	return true
 }
 
-func (sub *subscription) closeIfUnused() {
+func (s *Server) closeIfUnused(sub *subscription) {
 	if sub.withdrawn && len(sub.recorders) == 0 {
 		if sub.stream != nil {
 			sub.stream.Close()
 		}
+		delete(s.streams, sub)
 		close(sub.done)
 	}
 }

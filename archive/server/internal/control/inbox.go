@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"unsafe"
 )
 
 // queueLimit is how many bytes of requests, and of responses, may wait in one session.
 const queueLimit = 8 << 20
+
+// requestOverhead is about what a waiting request takes beside its text.
+const requestOverhead = 256
 
 // errClientLeft is the ordinary end of a session.
 var errClientLeft = errors.New("the client has left")
@@ -32,7 +34,7 @@ type queuedRequest struct {
 func (in *inbox) push(r Request, length int) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if length += int(unsafe.Sizeof(r)); in.bytes+length > queueLimit {
+	if length += requestOverhead; in.bytes+length > queueLimit {
 		return false
 	}
 	if !in.closed {

@@ -11,7 +11,8 @@ import (
 // Offer sends a copy of msg to the service. It never waits or allocates. If the error is [aeron.Retryable], try again:
 // that is [aeron.ErrNotConnected] during an election. Success does not show that the cluster has the message.
 //
-// A message may be as long as an eighth of the ingress channel's term length, and of the cluster's log's, less 32 bytes.
+// A message may be as long as an eighth of the ingress channel's term length, less 32 bytes.
+// That term length must not exceed the log's, or the leader could drop a long message unannounced.
 func (s *Session) Offer(msg []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

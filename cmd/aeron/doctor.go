@@ -27,8 +27,8 @@ func newDoctorCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Say why messages do not flow, and what to do about it",
-		Long: `Check the driver, its free space, the socket buffer limits, recent errors and loss, and every publication
-and subscription.
+		Long: `Check the driver, its free space, the socket buffer limits, recent errors and loss, and every publication,
+subscription, archive and cluster node.
 
 The exit code is 3 if no driver is running, 1 if there is another problem, and 0 if there are at most warnings.`,
 		GroupID: groupObserve,

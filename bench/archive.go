@@ -29,14 +29,19 @@ func archiveCells(seed uint64) []cell {
 	against := func(name string, l archiveLoad, g goal) cell {
 		return between("archive/"+name, l.side(ours), l.side(theirJava), g)
 	}
+	record := func(name string, l archiveLoad, g goal) cell {
+		c := against(name, l, g)
+		c.stretch = 3 // long beside a sync, and short enough that the disk soon catches up
+		return c
+	}
 	mix, short := mixedSizes(seed, usualMix), mixedSizes(seed, 200)
 	return []cell{
-		against("record-8-synced", archiveLoad{streams: 8, sizes: mix, synced: true}, rate.times(2)).long(),
-		against("record-8-synced-mixed-200", archiveLoad{streams: 8, sizes: short, synced: true}, rate.times(2)).long(),
-		against("record-1-synced", archiveLoad{streams: 1, sizes: mix, synced: true}, rate.shown()).long(),
-		against("record-8-unsynced", archiveLoad{streams: 8, sizes: mix}, rate.times(1.3)).long(),
-		against("record-8-unsynced-mixed-200", archiveLoad{streams: 8, sizes: short}, rate.times(1.3)).long(),
-		against("record-1-unsynced", archiveLoad{streams: 1, sizes: mix}, rate.times(1.3)).long(),
+		record("record-8-synced", archiveLoad{streams: 8, sizes: mix, synced: true}, rate.times(2)),
+		record("record-8-synced-mixed-200", archiveLoad{streams: 8, sizes: short, synced: true}, rate.times(2)),
+		record("record-1-synced", archiveLoad{streams: 1, sizes: mix, synced: true}, rate.shown()),
+		record("record-8-unsynced", archiveLoad{streams: 8, sizes: mix}, rate.times(1.3)),
+		record("record-8-unsynced-mixed-200", archiveLoad{streams: 8, sizes: short}, rate.times(1.3)),
+		record("record-1-unsynced", archiveLoad{streams: 1, sizes: mix}, rate.times(1.3)),
 		against("replay-ipc", archiveLoad{streams: 1, sizes: mix, replay: true}, rate.times(1.3)),
 		against("replay-ipc-mixed-200", archiveLoad{streams: 1, sizes: short, replay: true}, rate.times(1.3)),
 		against("replay-ipc-from-disk", archiveLoad{streams: 1, sizes: mix, replay: true, cold: true}, rate.shown()),

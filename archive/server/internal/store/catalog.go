@@ -104,14 +104,14 @@ func isZero(b []byte) bool { return len(bytes.TrimLeft(b, "\x00")) == 0 }
 
 // load reads the file.
 func (c *catalog) load() (data []byte, damage []error, err error) {
-	if data, err = c.readFile(catalogName, maxCatalogLength); err == nil {
+	if data, err = c.readFile(catalogName); err == nil {
 		damage, err = c.parse(data)
 	}
 	return data, damage, failed(err, "cannot read %s", c.Path(catalogName))
 }
 
-// open loads the catalog, or makes it, and readies it for changes.
-func (c *catalog) open() (damage []error, err error) {
+// openCatalog loads the catalog, or makes it, and readies it for changes.
+func (c *catalog) openCatalog() (damage []error, err error) {
 	data, damage, err := c.load()
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

@@ -41,6 +41,8 @@ func (d *Descriptor) check() error {
 	return nil
 }
 
+func (d *Descriptor) usable() bool { return d.check() == nil }
+
 func isPosition(p int64) bool { return p >= 0 && p < maxPosition && p%frameAlignment == 0 }
 
 func (d *Descriptor) geometry() logbuf.Geometry {

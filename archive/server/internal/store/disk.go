@@ -70,7 +70,7 @@ func readAt(f vfs.File, b []byte, offset int64) error {
 	return err
 }
 
-func (d disk) readFile(name string, limit int64) ([]byte, error) {
+func (d disk) readFile(name string) ([]byte, error) {
 	f, err := d.Open(name, vfs.Read)
 	if err != nil {
 		return nil, err
@@ -80,8 +80,8 @@ func (d disk) readFile(name string, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if size > limit {
-		return nil, fmt.Errorf("it is %d bytes long, and the limit is %d", size, limit)
+	if size > maxCatalogLength {
+		return nil, fmt.Errorf("it is %d bytes long, and the limit is %d", size, maxCatalogLength)
 	}
 	data := make([]byte, size)
 	return data, readAt(f, data, 0)

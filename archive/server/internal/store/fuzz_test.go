@@ -22,7 +22,7 @@ func fuzzFile(f *testing.F, name string, check func(*testing.T, error)) {
 	files := map[string][]byte{}
 	names, _ := r.fs.List()
 	for _, name := range names {
-		data, err := r.readFile(name, maxCatalogLength)
+		data, err := r.readFile(name)
 		must(f, err)
 		files[name] = bytes.TrimRight(data, "\x00")
 	}

@@ -49,7 +49,7 @@ func makeGolden(t *testing.T, path string, frames []frame) {
 	out := zip.NewWriter(file)
 	names, _ := r.fs.List()
 	for _, name := range names {
-		data, err := r.readFile(name, maxCatalogLength)
+		data, err := r.readFile(name)
 		must(t, err)
 		w, err := out.Create(name)
 		must(t, err)

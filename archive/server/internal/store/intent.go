@@ -96,7 +96,7 @@ func (s *Store) finishDelete(in intent) error {
 		return s.removeUpTo(in, in.To)
 	}
 	r, _ := s.snapshot(e)
-	if r.check() != nil {
+	if !r.usable() {
 		return nil
 	}
 	if !in.Erase {

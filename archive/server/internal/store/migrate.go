@@ -153,7 +153,7 @@ func (s *Store) finishMove(in intent) error {
 	src, _ := s.snapshot(source)
 	dst, _ := s.snapshot(destination)
 	switch {
-	case src.check() != nil || src.StartPosition != in.From || src.StopPosition != in.To && src.StopPosition != in.From:
+	case !src.usable() || src.StartPosition != in.From || src.StopPosition != in.To && src.StopPosition != in.From:
 		return nil // upstream has changed it since
 	case dst.StartPosition == in.To || dst.StopPosition == in.From:
 		return s.moveSegments(dst.ID, src.ID, src.segmentsOf(in))

@@ -48,7 +48,7 @@ func (n *notesContent) decode(data []byte) error {
 }
 
 func (n *notes) load() error {
-	data, err := n.readFile(notesName, maxCatalogLength)
+	data, err := n.readFile(notesName)
 	if err == nil {
 		err = n.decode(data)
 	}

@@ -25,7 +25,7 @@ func (s *Store) recover() {
 		errs  = make([]error, len(s.entries))
 	)
 	for i, e := range s.entries {
-		if e.state != stateValid || e.StopPosition != None || e.check() != nil {
+		if e.state != stateValid || e.StopPosition != None || !e.usable() {
 			continue
 		}
 		slots <- struct{}{}

@@ -106,7 +106,7 @@ func (s *Store) survey(cutoff time.Time) (excess int64, entries []*entry) {
 	if s.opts.MaxBytes > 0 {
 		excess = -s.opts.MaxBytes
 		for _, e := range s.entries {
-			if e.state == stateValid && e.check() == nil {
+			if e.state == stateValid && e.usable() {
 				excess += e.end() - e.StartPosition
 			}
 		}
@@ -124,7 +124,7 @@ func (s *Store) partFrom(e *entry, from int64) (candidate, bool) {
 	s.mu.RLock()
 	r, end, needed, touched := e.record, e.end(), e.firstNeeded(), e.touched
 	s.mu.RUnlock()
-	if r.state != stateValid || r.check() != nil {
+	if r.state != stateValid || !r.usable() {
 		return candidate{}, false
 	}
 	from = max(from, r.StartPosition)

@@ -125,7 +125,7 @@ func open(dir vfs.FS, opts Options) (*Store, error) {
 			return nil, failed(err, "cannot delete the recordings")
 		}
 	}
-	damage, err := s.catalog.open()
+	damage, err := s.openCatalog()
 	if err == nil {
 		err = s.notes.load()
 	}

@@ -42,10 +42,10 @@ type write struct {
 
 // pieces calls each for the parts of w that lie between multiples of unit.
 func (w write) pieces(unit int64, each func(data []byte, offset int64)) {
-	for len(w.data) > 0 {
-		n := min(int64(len(w.data)), unit-w.offset%unit)
-		each(w.data[:n], w.offset)
-		w.data, w.offset = w.data[n:], w.offset+n
+	for data, offset := w.data, w.offset; len(data) > 0; {
+		n := min(int64(len(data)), unit-offset%unit)
+		each(data[:n], offset)
+		data, offset = data[n:], offset+n
 	}
 }
 

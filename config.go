@@ -44,6 +44,10 @@ type Config struct {
 	// that the first messages meet no page faults. Logs of our driver that are
 	// not sparse are always mapped in advance.
 	PreTouch bool
+	// IdlePoll is how often a call that has been blocked for two seconds looks at a stream that cannot
+	// wake it, such as one from upstream's clients. A longer period saves processor time, and delays
+	// the first message after a silence. It is kept between 4 ms, which is the default, and 100 ms.
+	IdlePoll time.Duration
 	// Logger receives the errors that no call can return. The default is
 	// slog.Default. A healthy client logs nothing.
 	Logger *slog.Logger
@@ -84,6 +88,7 @@ func (cfg Config) resolve() (client.Config, error) {
 		DriverTimeout: cmp.Or(cfg.DriverTimeout, defaultDriverTimeout),
 		UseInvoker:    cfg.UseInvoker,
 		PreTouch:      cfg.PreTouch,
+		IdlePoll:      cfg.IdlePoll,
 		Logger:        cmp.Or(cfg.Logger, slog.Default()),
 		Clock:         clock.System,
 		Refusal:       newDriverError,

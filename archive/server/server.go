@@ -22,6 +22,9 @@ import (
 // checkInterval is the period of the checks for which Aeron has no wake-up, such as that a waiting replay has lost its subscriber.
 const checkInterval = 250 * time.Millisecond
 
+// idlePoll keeps an idle archive below 1% of a core beside upstream's clients, which cannot wake it.
+const idlePoll = 20 * time.Millisecond
+
 var errStopping = errors.New("the archive is stopping")
 
 // Server is a running archive. Its methods are safe for any goroutine.
@@ -75,7 +78,9 @@ func Launch(ctx context.Context, cfg Config) (*Server, error) {
 		subscriptions: map[string]*subscription{}, streams: map[*subscription]struct{}{},
 		recorders: map[int64]*recorder{}, replays: map[*replay]struct{}{}, replicas: map[int64]*replica{},
 	}
-	s.client, err = aeron.Connect(ctx, aeron.Config{Dir: cfg.DriverDir, ClientName: "archive", DriverTimeout: cfg.DriverTimeout, Logger: cfg.Logger})
+	s.client, err = aeron.Connect(ctx, aeron.Config{
+		Dir: cfg.DriverDir, ClientName: "archive", DriverTimeout: cfg.DriverTimeout, IdlePoll: idlePoll, Logger: cfg.Logger,
+	})
 	if err != nil {
 		return nil, fmt.Errorf("archive: %w", err)
 	}

@@ -34,6 +34,7 @@ type Config struct {
 	DriverTimeout time.Duration
 	UseInvoker    bool
 	PreTouch      bool
+	IdlePoll      time.Duration
 	Logger        *slog.Logger
 	Clock         clock.Clock
 
@@ -94,6 +95,7 @@ func Connect(ctx context.Context, cfg Config) (*Conductor, error) {
 		counters:      map[int64]*Counter{},
 		life:          newLiveness(a, &cfg),
 	}
+	c.waiters.IdlePoll = cfg.IdlePoll
 	if cfg.UseInvoker {
 		c.waiters.DoWork = func() { c.DoWork() }
 	}

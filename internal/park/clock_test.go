@@ -28,9 +28,12 @@ func TestIdleWaitSleepsThoughTheClockStandsStill(t *testing.T) {
 }
 
 func TestLongWaitsPollTogether(t *testing.T) {
-	due := map[clock.Mono]bool{}
-	for now := clock.Mono(0); now < clock.Mono(0).Add(2*lonePoll); now = now.Add(100 * time.Microsecond) {
-		due[now.Add(pollPeriod(now, longWait+now.Sub(0), 8))] = true
+	due, group := map[clock.Mono]bool{}, Group{IdlePoll: 20 * time.Millisecond}
+	if period := group.pollPeriod(0, longWait/2, 8); period != lonePoll {
+		t.Errorf("a shorter wait polls every %v", period)
+	}
+	for now := clock.Mono(0); now < clock.Mono(0).Add(group.IdlePoll); now = now.Add(100 * time.Microsecond) {
+		due[now.Add(group.pollPeriod(now, longWait+now.Sub(0), 8))] = true
 	}
 	if len(due) != 1 {
 		t.Errorf("waiters that slept within one step wake at %d times", len(due))

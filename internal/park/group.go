@@ -21,6 +21,8 @@ import (
 type Group struct {
 	// DoWork, if set, is called by every waiting goroutine, every millisecond or so.
 	DoWork func()
+	// IdlePoll, if it is longer than the usual period, is that of a goroutine which has been polling for long.
+	IdlePoll time.Duration
 
 	bell          *bell.Waiter
 	listenerToken chan struct{} // holds a token while there is no listener; taking it makes one

@@ -41,7 +41,7 @@ const (
 	pollPerPeer = 100 * time.Microsecond
 	lastPoll    = 100 * time.Millisecond
 	// A long wait polls on a grid of times, so that one wake-up of the process serves every such waiter.
-	// The grid has steps of lonePoll, and of twice that once the wait has lasted for longWait.
+	// The grid has steps of lonePoll, or of Group.IdlePoll once the wait has lasted for longWait.
 	longWait = 2 * time.Second
 )
 
@@ -172,10 +172,10 @@ func (q *Queue) keepTrying(try func() bool, period, yieldAfter time.Duration) bo
 	return true
 }
 
-func pollPeriod(t clock.Mono, waited time.Duration, peers int64) time.Duration {
+func (g *Group) pollPeriod(t clock.Mono, waited time.Duration, peers int64) time.Duration {
 	step := lonePoll
 	if waited >= longWait {
-		step *= 2
+		step = min(max(step, g.IdlePoll), lastPoll)
 	}
 	period := min(max(waited/8, firstPoll), max(step, time.Duration(peers)*pollPerPeer), lastPoll)
 	if period >= step {
@@ -188,7 +188,7 @@ func (q *Queue) sleep(ctx context.Context, start clock.Mono) error {
 	t := clock.Tick()
 	period := max(min(4*t.Sub(start), lastBackstop), Backstop)
 	if q.polls {
-		period = pollPeriod(t, t.Sub(start), polling.Add(1))
+		period = q.group.pollPeriod(t, t.Sub(start), polling.Add(1))
 		defer polling.Add(-1)
 	}
 	select {

@@ -142,7 +142,8 @@ func refuseNegativeDurations(flags *pflag.FlagSet) (err error) {
 
 // explain returns the text of err for a line that already begins with the command's name.
 func explain(err error) string {
-	return strings.TrimPrefix(strings.TrimSpace(printableLines(err.Error())), "aeron: ")
+	text := strings.TrimSpace(printableLines(err.Error()))
+	return strings.TrimPrefix(strings.TrimPrefix(text, "archive: "), "aeron: ")
 }
 
 // usageError is a mistake in the command line that only the command itself can see.

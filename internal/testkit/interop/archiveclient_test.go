@@ -4,6 +4,7 @@ package interop
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/archive"
 	"github.com/aeron/aeron/archive/server"
+	"github.com/aeron/aeron/internal/counters"
 	"github.com/aeron/aeron/internal/testkit/netns"
 	"github.com/aeron/aeron/internal/testkit/peer"
 	"github.com/aeron/aeron/internal/testkit/testenv"
@@ -68,6 +70,13 @@ func (a *archives) stop(t *testing.T, n int) {
 	} else {
 		a.order(t, fmt.Sprint("stop ", n))
 	}
+	// Upstream's Archive refuses to start while the driver still has the counter of one with its id.
+	client, id := connect(t, a.driver, aeron.Config{}), binary.LittleEndian.AppendUint64(nil, uint64(100+n))
+	defer client.Close()
+	eventually(t, "the archive's id to be free", func() bool {
+		_, taken := client.FindCounter(counters.TypeArchiveErrors, id)
+		return !taken
+	})
 }
 
 // One suite runs on upstream's Archive and on ours, so that they are held to the same answers.

@@ -4,5 +4,5 @@ package node
 
 import "syscall"
 
-// childAttributes has nothing to ask for. If this process is killed, the consensus module stops when it misses the driver.
-func childAttributes() *syscall.SysProcAttr { return nil }
+// prepareChild has nothing to ask for. If this process is killed, the consensus module stops when it misses the driver.
+func prepareChild() *syscall.SysProcAttr { return nil }

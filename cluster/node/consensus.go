@@ -49,13 +49,13 @@ func startConsensus(ctx context.Context, cfg *Config) (*consensus, error) {
 		args = append(args, "-D"+name+"="+cfg.Properties[name])
 	}
 	c.cmd, c.started = exec.Command(cfg.Java[0], append(args, "io.aeron.cluster.ConsensusModule")...), time.Now()
-	c.cmd.Stdout, c.cmd.Stderr, c.cmd.SysProcAttr, c.cmd.WaitDelay = &c.output, &c.output, childAttributes(), reportTimeout
+	c.cmd.Stdout, c.cmd.Stderr, c.cmd.WaitDelay = &c.output, &c.output, reportTimeout
 
 	started := make(chan error)
 	go func() {
 		defer close(c.done)
-		runtime.LockOSThread() // Linux kills the child when the thread that started it ends
-		defer runtime.UnlockOSThread()
+		runtime.LockOSThread() // for good: the child inherits this thread's settings, and on Linux dies with it
+		c.cmd.SysProcAttr = prepareChild()
 		err := c.cmd.Start()
 		if started <- err; err == nil {
 			_ = c.cmd.Wait() // explain reads the outcome

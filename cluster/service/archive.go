@@ -11,6 +11,7 @@ import (
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/archive"
 	"github.com/aeron/aeron/cluster/internal/codec"
+	"github.com/aeron/aeron/internal/park"
 )
 
 // archiveSession is a connection to the node's archive that lasts for one snapshot.
@@ -205,7 +206,7 @@ func (s *replaySource) onFragment(data []byte, h *aeron.Header) {
 }
 
 func (s *replaySource) receive() (msg []byte, reserved int64, err error) {
-	var pause pacer
+	var pause park.Pacer
 	for s.whole = false; !s.whole; {
 		before := s.image.Position()
 		if before >= s.end && s.assembly.next == 0 {
@@ -219,10 +220,10 @@ func (s *replaySource) receive() (msg []byte, reserved int64, err error) {
 		case s.err != nil || errors.Is(err, aeron.ErrDamagedLog):
 			return nil, 0, damaged("%w", cmp.Or(s.err, err))
 		case progress > 0:
-		case err != nil || s.archive.ctx.Err() != nil || s.image.IsEndOfStream() || pause.waited() > s.timeout:
+		case err != nil || s.archive.ctx.Err() != nil || s.image.IsEndOfStream() || pause.Waited() > s.timeout:
 			return nil, 0, s.cutShort()
 		}
-		pause.idle(progress)
+		pause.Idle(progress)
 	}
 	return s.msg, s.reserved, nil
 }

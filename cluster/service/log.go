@@ -9,15 +9,16 @@ import (
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/cluster/internal/codec"
+	"github.com/aeron/aeron/internal/park"
 )
 
 const (
 	// pollLimit is how many fragments of the log are applied between two looks at everything else.
 	pollLimit = 256
-	// No client waits for a follower, so it takes the log in batches. It stops polling after followerPolls without work.
-	followerPause, followerPolls = 250 * time.Microsecond, 10 * time.Millisecond
-	// commandPeriod is how often a service that sleeps looks for the consensus module's commands.
-	commandPeriod = 100 * time.Millisecond
+	// No client waits for a follower, so it takes the log in batches, with this pause at least.
+	followerPause = 500 * time.Microsecond
+	// stillAfter is how long the log must have been still for the service to stop polling, and sleep.
+	stillAfter = 10 * time.Millisecond
 )
 
 // joinedLog is one stretch of the cluster's log: a replay, or the live stream of one election.
@@ -33,7 +34,7 @@ type joinedLog struct {
 
 // serve is the duty cycle.
 func (n *node) serve() error {
-	var pause pacer
+	var pause park.Pacer
 	onFragment, onCommand := n.onFragment, aeron.NewFragmentAssembler(n.onCommand).OnFragment
 	for n.ctx.Err() == nil {
 		commands, err := n.cluster.consensus.commands.Poll(onCommand, pollLimit)
@@ -60,21 +61,28 @@ func (n *node) serve() error {
 }
 
 // idle pauses if there was no work. Once the log has been still for a while, it sleeps until that has a frame.
-func (n *node) idle(pause *pacer, work int) {
-	polls := followerPolls
-	if pause.least = followerPause; n.role == Leader {
-		polls, pause.least = longPauseAfter, 0
+func (n *node) idle(pause *park.Pacer, work int) {
+	if pause.Least = followerPause; n.role == Leader {
+		pause.Least = 0
 	}
-	if l := n.log; work == 0 && l != nil && len(n.egress.behind) == 0 && l.readableAt != l.image.Position() && pause.waited() > polls {
-		ctx, cancel := context.WithTimeout(n.ctx, commandPeriod)
-		defer cancel()
-		if l.image.Wait(ctx) == nil { // the next poll meets any error again
-			l.readableAt = l.image.Position()
-			pause.idle(1) // the wait for its commit starts now
-		}
-		return
+	if l := n.log; work == 0 && l != nil && len(n.egress.behind) == 0 && l.readableAt != l.image.Position() && pause.Waited() > stillAfter {
+		n.sleep(l)
+		work = 1 // a new wait starts, for the frame's commit
 	}
-	pause.idle(work)
+	pause.Idle(work)
+}
+
+// sleep waits until the log has a frame or has ended, or a command has come. The next poll meets any error again.
+func (n *node) sleep(l *joinedLog) {
+	ctx, cancel := context.WithCancel(n.ctx)
+	defer cancel()
+	n.background.Go(func() {
+		_ = n.cluster.consensus.commands.WaitReadable(ctx)
+		cancel()
+	})
+	if l.image.Wait(ctx) == nil {
+		l.readableAt = l.image.Position()
+	}
 }
 
 func (n *node) onCommand(data []byte, _ *aeron.Header) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/cluster/internal/codec"
+	"github.com/aeron/aeron/internal/park"
 )
 
 // egress holds the leader's outboxes.
@@ -130,7 +131,7 @@ func (o *outbox) flush() (n int) {
 
 // holdUp waits until the backlog is within its limit again, or the client has been cut off.
 func (o *outbox) holdUp() {
-	var pause pacer
+	var pause park.Pacer
 	cfg, start := o.egress.cfg, time.Now()
 	for o.egress.ctx.Err() == nil {
 		n := o.flush()
@@ -145,7 +146,7 @@ func (o *outbox) holdUp() {
 		case o.heldFor+time.Since(start) > cfg.ReplyTimeout:
 			o.cutOff(fmt.Errorf("it has held the service up for %v, with over %d bytes of replies waiting", cfg.ReplyTimeout, cfg.MaxReplyBacklog))
 		}
-		pause.idle(n)
+		pause.Idle(n)
 	}
 	o.egress.close(o.session) // the node is stopping
 }

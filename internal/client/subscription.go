@@ -127,6 +127,7 @@ func (s *Subscription) openImage(e *command.Event) (*Image, error) {
 	c := s.c
 	img := &Image{ID: e.RegistrationID, PositionID: e.CounterID, Source: e.Source, subscription: s}
 	img.Data.Init(&c.waiters, 0)
+	img.Data.Brisk = true // a cluster commits only what its archive has read of a Java publisher's log
 	l, err := c.logs.acquire(img.ID, e.LogPath, img, c.cfg.PreTouch)
 	if err != nil {
 		return nil, err

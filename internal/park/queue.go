@@ -56,6 +56,8 @@ var polling atomic.Int64 // how many goroutines are asleep between polls
 type Queue struct {
 	// Remote says that changes come from the network. It is set before the first wait.
 	Remote bool
+	// Brisk has a wait that gets no wake-up poll often at first, at some cost in processor time. It is set before the first wait.
+	Brisk bool
 
 	group *Group
 	pause time.Duration
@@ -67,6 +69,7 @@ type Queue struct {
 	due            clock.Mono // when the timer fires, or 0
 	skips, penalty int
 	polls          bool
+	pacer          Pacer
 	yieldFrom      clock.Mono // the end of the ban on yielding
 }
 
@@ -112,7 +115,11 @@ func (q *Queue) Wait(ctx context.Context, try, arm func() bool) error {
 
 func (q *Queue) wait(ctx context.Context, try, arm func() bool) error {
 	start := clock.Tick()
-	if q.spin(try) {
+	if q.Brisk && q.polls {
+		if q.pollBriskly(try) {
+			return nil
+		}
+	} else if q.spin(try) {
 		return nil
 	}
 	for {

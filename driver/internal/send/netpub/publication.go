@@ -101,6 +101,7 @@ func (p *Publication) Transmit(now clock.Mono) bool {
 	if p.Stalled() || !p.log.Committed(p.position) {
 		return len(p.spies) > 0 && p.advanceForeign()
 	}
+	p.wakeSpies()
 	datagrams, end, ok := p.cutPaced(p.position, p.flow.Limit(), now)
 	if !ok {
 		return false
@@ -159,6 +160,13 @@ func (p *Publication) advanceForeign() bool {
 	return p.log.ForeignPublisher() && p.config.Flow.Advance()
 }
 
+// wakeSpies rings for a publisher that does not, since the sender looks for its data more often than a sleeping spy does.
+func (p *Publication) wakeSpies() {
+	if len(p.spies) > 0 && p.log.ForeignPublisher() {
+		p.log.Readers().WakeAt(p.position+1, p.env.Ringer)
+	}
+}
+
 // SetSpies replaces the positions of the spies.
 func (p *Publication) SetSpies(positions []counters.Counter, now clock.Mono) {
 	p.spies = positions
@@ -179,6 +187,9 @@ func (p *Publication) followSpies(now clock.Mono) bool {
 	fastest := p.position
 	for _, spy := range p.spies {
 		fastest = max(fastest, spy.Get())
+	}
+	if fastest == p.position && p.log.Committed(p.position) {
+		p.wakeSpies()
 	}
 	if fastest == p.position || fastest%wire.DataHeaderLength != 0 {
 		return p.advanceForeign()

@@ -20,7 +20,7 @@ const (
 func cells(seed uint64) []cell {
 	mix := mixedSizes(seed, usualMix)
 	return slices.Concat(ipcCells(seed), equalCells(), waitCells(), udpCells(seed), secureCells(mix), linkCells(seed), archiveCells(seed), baselineCells(seed),
-		tunedCells(mix), apiCells(), sizeCells(mix), fanCells(), mixedCells(), tailCells(), growthCells(), yardstickCells(), serviceCells())
+		tunedCells(mix), apiCells(), sizeCells(mix), fanCells(), mixedCells(), tailCells(), growthCells(), yardstickCells(), clusterCells(seed), serviceCells())
 }
 
 // mixedSizes draws sizes evenly from 16 bytes to the longest.

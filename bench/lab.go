@@ -78,12 +78,15 @@ func (l *lab) build(ctx context.Context, name string) (_ peer.Implementation, er
 	case theirC:
 		return peer.BuildC(ctx, l.dir, l.c)
 	case theirJava:
-		fast := []string{"-XX:+UseParallelGC", "-Dagrona.disable.bounds.checks=true"}
-		return peer.Java{ClassPath: l.jar, Options: fast}.Build(ctx, l.dir)
+		return l.java().Build(ctx, l.dir)
 	default:
 		l.aeron, err = peer.BuildCommand(ctx, l.dir, "aeron")
 		return peer.Go(l.aeron), err
 	}
+}
+
+func (l *lab) java() peer.Java {
+	return peer.Java{ClassPath: l.jar, Options: []string{"-XX:+UseParallelGC", "-Dagrona.disable.bounds.checks=true"}}
 }
 
 func (l *lab) close() { os.RemoveAll(l.dir) }

@@ -35,7 +35,8 @@ type rig struct {
 	settle    time.Duration
 	network   *netns.Namespace // where programs start; nil for the machine's own loopback
 	processes []*proc.Process
-	inProcess bool // the work is done by threads of this program
+	children  []int // the ids of processes that those have started
+	inProcess bool  // the work is done by threads of this program
 	cleanups  []func()
 }
 
@@ -115,7 +116,7 @@ func (r *rig) pids() (pids []int) {
 			pids = append(pids, p.Pid())
 		}
 	}
-	return pids
+	return append(pids, r.children...)
 }
 
 func (r *rig) signal(s unix.Signal) {

@@ -178,7 +178,7 @@ func (r *replayer) startProgress() (finish func()) {
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
 		// Where the messages go to the same terminal, they are the progress.
-		for last := r.from; !(redraw && shared) && pause(ctx, time.Second); {
+		for last := r.from; (!redraw || !shared) && pause(ctx, time.Second); {
 			if now := r.written.Load(); now != last && (r.follow || now < r.to) {
 				last = now
 				r.printProgress(w, now, lineEnd)

@@ -171,7 +171,7 @@ func TestDamageFailsReplayAndVerify(t *testing.T) {
 	s.expect(0, "archive verify 0 --archive-dir "+dir, "recordings: 1, damaged: 0")
 	s.expect(exitFailure, "archive verify 2 --archive-dir "+dir, "unknown recording id: 2")
 	s.expect(exitFailure, "archive verify --archive-dir "+t.TempDir(), "archive.catalog")
-	if o := s.expect(exitFailure, "archive replay 1"); !strings.HasPrefix("first\n", o.stdout) {
+	if o := s.expect(exitFailure, "archive replay 1"); o.stdout != "" && o.stdout != "first\n" {
 		t.Errorf("replayed %q", o.stdout)
 	}
 	s.shows(nil, "errors --archive-dir "+dir, "position 64")

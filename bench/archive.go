@@ -19,9 +19,10 @@ import (
 )
 
 const (
-	recordedTerm    = 4 << 20
-	recordedChannel = "aeron:ipc?term-length=4m"
-	recordedStream  = 1
+	recordedTerm      = 4 << 20
+	recordedChannel   = "aeron:ipc?term-length=4m"
+	recordedStream    = 1
+	firstReplayStream = 1000 // far above the control streams, which are on IPC too
 )
 
 // archiveCells compare our archive with upstream's, each with its own driver and clients.
@@ -292,7 +293,7 @@ func (s *archiveSession) prepareReplay(ctx context.Context) error {
 			return err
 		}
 	}
-	s.replayStream = max(s.replayStream, recordedStream) + 1
+	s.replayStream = max(s.replayStream+1, firstReplayStream)
 	if _, err := s.subscriber.Call(ctx, "subscribe channel=%s stream=%d", s.replayChannel, s.replayStream); err != nil {
 		return err
 	}

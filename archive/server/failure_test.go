@@ -46,7 +46,7 @@ func (w *world) launchProcess(wrapper ...string) *proc.Process {
 	child := must(proc.Start(cmd))(w)
 	w.Cleanup(child.Kill)
 	equal(w, "the child's error", must(child.ReadLine(w.ctx))(w), "<nil>")
-	w.session = w.connect(archive.Config{})
+	w.session = w.connect()
 	return child
 }
 
@@ -169,7 +169,7 @@ func TestDriverDies(t *testing.T) {
 
 	w.aeron = w.driver.Client()
 	w.launch()
-	w.session = w.connect(archive.Config{})
+	w.session = w.connect()
 	w.expectRecording(s.recording, 0, 100*frame) // all that had arrived
 }
 

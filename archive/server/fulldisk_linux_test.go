@@ -8,7 +8,6 @@ import (
 	"github.com/aeron/aeron/aerontest"
 	"github.com/aeron/aeron/archive"
 	"github.com/aeron/aeron/archive/server"
-	"github.com/aeron/aeron/internal/testkit/testenv"
 )
 
 func TestFullDisk(t *testing.T) {
@@ -17,7 +16,7 @@ func TestFullDisk(t *testing.T) {
 	// The small file system is in a mount namespace, so it goes with the process.
 	small := []string{"unshare", "--map-root-user", "--mount", "sh", "-c", `mount -t tmpfs -o size=4m tmpfs "$0" && exec "$1"`, w.cfg.Dir}
 	if out, err := exec.Command(small[0], append(small[1:], "true")...).CombinedOutput(); err != nil {
-		testenv.Missing(t, "cannot mount a small file system: "+err.Error()+": "+string(out))
+		t.Skipf("cannot mount a small file system: %v: %s", err, out)
 	}
 	w.launchProcess(small...)
 	earlier := w.recorded(ipc, 100)

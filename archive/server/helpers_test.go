@@ -52,7 +52,7 @@ func newWorld(t *testing.T, cfg server.Config) *world {
 func startWorld(tb testing.TB, driver *aerontest.Driver, cfg server.Config) *world {
 	w := prepareWorld(tb, driver, cfg)
 	w.launch()
-	w.session = w.connect(archive.Config{})
+	w.session = w.connect()
 	return w
 }
 
@@ -78,12 +78,12 @@ func (w *world) restart() {
 	w.Helper()
 	w.ok(w.server.Close())
 	w.launch()
-	w.session = w.connect(archive.Config{})
+	w.session = w.connect()
 }
 
-func (w *world) connect(cfg archive.Config) *session {
+func (w *world) connect() *session {
 	w.Helper()
-	return must(w.connectVia(w.aeron, cfg))(w)
+	return must(w.connectVia(w.aeron, archive.Config{}))(w)
 }
 
 func (w *world) connectVia(client *aeron.Client, cfg archive.Config) (s *session, err error) {

@@ -9,9 +9,10 @@ import (
 	"github.com/aeron/aeron/archive/server"
 )
 
-func (w *world) files(pattern string) int {
+// files counts the segment files of the first recording.
+func (w *world) files() int {
 	w.Helper()
-	return len(must(filepath.Glob(filepath.Join(w.cfg.Dir, pattern)))(w))
+	return len(must(filepath.Glob(filepath.Join(w.cfg.Dir, "0-*")))(w))
 }
 
 func TestTruncate(t *testing.T) {
@@ -28,7 +29,7 @@ func TestTruncate(t *testing.T) {
 	running := w.replay(archive.ReplayConfig{})
 	equal(w, "files to delete", must(w.archive.TruncateRecording(w.ctx, 0, 70*frame))(w), 2)
 	w.signal(archive.SignalDelete)
-	equal(w, "files", w.files("0-*"), 2)
+	equal(w, "files", w.files(), 2)
 	within(w, running.Done())
 	equal(w, "the running replay", running.Image().Reason(), aeron.ImageRevoked)
 	w.expectRecording(0, 0, 70*frame)
@@ -45,7 +46,7 @@ func TestPurge(t *testing.T) {
 	w.expectAll(r, 0, 100*frame)
 	equal(w, "files to delete", must(w.archive.PurgeRecording(w.ctx, 0))(w), 2)
 	w.signal(archive.SignalDelete)
-	equal(w, "files", w.files("0-*"), 0)
+	equal(w, "files", w.files(), 0)
 	w.fails(errOf(w.archive.Recording(w.ctx, 0)), archive.CodeUnknownRecording)
 	equal(w, "the next id", w.recorded(ipc, 1), 1)
 }
@@ -71,7 +72,7 @@ func TestDetachAttachAndDelete(t *testing.T) {
 	w.signal(archive.SignalDelete)
 	equal(w, "purged files", must(w.archive.PurgeSegments(w.ctx, id, 3*segment))(w), 2)
 	w.signal(archive.SignalDelete)
-	equal(w, "files", w.files("0-*"), 2)
+	equal(w, "files", w.files(), 2)
 	equal(w, "files attached", must(w.archive.AttachSegments(w.ctx, id))(w), 0)
 	equal(w, "the start", must(w.archive.StartPosition(w.ctx, id))(w), 3*segment)
 }
@@ -91,7 +92,7 @@ func TestRetention(t *testing.T) {
 	id := w.recorded(ipc, 6*64+1)
 	w.cfg.MaxBytes = 3 * segment
 	w.restart()
-	w.eventually("old segments have gone", func() bool { return w.files("0-*") <= 4 })
+	w.eventually("old segments have gone", func() bool { return w.files() <= 4 })
 	r := w.replay(archive.ReplayConfig{RecordingID: id})
 	start := r.Image().JoinPosition()
 	equal(w, "the start has moved", start >= 3*segment, true)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/aeron/aeron/archive"
 	"github.com/aeron/aeron/archive/internal/codec"
+	"github.com/aeron/aeron/archive/server/internal/channels"
 	"github.com/aeron/aeron/archive/server/internal/control"
 	"github.com/aeron/aeron/archive/server/internal/store"
 )
@@ -68,6 +69,9 @@ func (s *Server) handle(r control.Request) {
 		return
 	}
 	err := s.authorize(r, op)
+	if err == nil && (op.kind == ActionRecord || op.kind == ActionReplay) {
+		err = s.guardControlStreams(r)
+	}
 	if err == nil {
 		err = op.serve(s, r)
 	}
@@ -85,10 +89,9 @@ func (s *Server) authenticate(ctx context.Context, session *control.Session, con
 	if s.cfg.Authenticate == nil {
 		return "", nil
 	}
-	source := connect.Image.SourceIdentity()
 	return s.cfg.Authenticate(ctx, &Login{
 		Credentials: []byte(connect.Credentials), ClientInfo: connect.ClientInfo,
-		Local: source == "aeron:ipc", SourceIdentity: source, PeerName: connect.Image.PeerName(), challenge: session.Challenge,
+		Local: isLocal(connect), SourceIdentity: connect.Image.SourceIdentity(), PeerName: connect.Image.PeerName(), challenge: session.Challenge,
 	})
 }
 
@@ -114,6 +117,26 @@ func (s *Server) authorize(r control.Request, op operation) error {
 	}
 	return nil
 }
+
+// guardControlStreams keeps a remote client from recording the archive's request streams, which carry
+// others' credentials, and from replaying into them, which would let it pass for a local client.
+func (s *Server) guardControlStreams(r control.Request) error {
+	channel, err := channels.Parse(r.Channel)
+	if err != nil || isLocal(r) {
+		return nil //nolint:nilerr // the operation refuses a bad channel, if it takes one
+	}
+	own, _ := channels.Parse(s.ControlChannel())
+	isControl := r.StreamID == s.cfg.LocalControlStreamID
+	if channel.IsUDP() {
+		isControl = r.StreamID == s.cfg.ControlStreamID && channel.Port() == own.Port()
+	}
+	if isControl {
+		return control.Refusal(archive.CodeUnauthorized, "stream %d of %s carries the archive's requests: use another stream id", r.StreamID, r.Channel)
+	}
+	return nil
+}
+
+func isLocal(r control.Request) bool { return r.Image.SourceIdentity() == "aeron:ipc" }
 
 var storeCodes = []struct {
 	err  error

@@ -16,6 +16,9 @@ import (
 	"github.com/aeron/aeron/archive/server/internal/store"
 )
 
+// noLimit is the limit of a recorder that has not been asked to stop.
+const noLimit = math.MaxInt64
+
 // recorder copies one image into the store.
 type recorder struct {
 	server *Server
@@ -42,14 +45,14 @@ type recorder struct {
 func newRecorder(s *Server, sub *subscription, img *aeron.Image) *recorder {
 	r := &recorder{server: s, sub: sub, image: img, done: make(chan struct{}), watchers: map[chan struct{}]struct{}{}}
 	r.reading, r.cancel = context.WithCancel(context.Background())
-	r.limit.Store(math.MaxInt64)
+	r.limit.Store(noLimit)
 	r.position.Store(img.JoinPosition())
 	return r
 }
 
 // stopAt has the recorder stop once it has stored the stream up to a position.
 func (r *recorder) stopAt(position int64) {
-	r.limit.CompareAndSwap(math.MaxInt64, position)
+	r.limit.CompareAndSwap(noLimit, position)
 	r.cancel()
 }
 
@@ -137,29 +140,28 @@ func (r *recorder) run(err error) {
 	r.finish(err)
 }
 
-func (r *recorder) copy() error {
-	var failure error
-	store := func(block []byte, _, _ int32) { failure = r.writer.Append(block) }
-	for img := r.image; failure == nil; {
-		left := r.limit.Load() - img.Position()
+// copy passes the image's frames to the writer, until the stream ends or the limit is reached.
+func (r *recorder) copy() (failure error) {
+	img, blockLength := r.image, int64(r.server.cfg.FileIOMaxLength)
+	write := func(block []byte, _, _ int32) { failure = r.writer.Append(block) }
+	for failure == nil {
+		// These come before the poll, so that it sees all that had arrived when the stop was asked for.
+		limit := r.limit.Load()
+		left := limit - img.Position()
 		if left <= 0 {
-			return nil
+			break
 		}
-		n, err := img.BlockPoll(store, int(min(left, int64(r.server.cfg.FileIOMaxLength))))
+		n, err := img.BlockPoll(write, int(min(left, blockLength)))
 		if n == 0 && err == nil {
-			if r.reading.Err() != nil && r.limit.Load() != left+img.Position() {
-				continue // the request to stop is newer than the poll
-			} else if r.reading.Err() != nil {
-				return nil
+			if limit != noLimit {
+				break
 			}
 			err = img.Wait(r.reading)
 		}
-		switch {
-		case err == nil, err == context.Canceled:
-		case err == io.EOF, errors.Is(err, aeron.ErrClosed), r.server.client.Err() != nil && err != aeron.ErrOverwritten:
-			return failure
-		default:
-			return err
+		if err == io.EOF || errors.Is(err, aeron.ErrClosed) || err != nil && errors.Is(err, r.server.client.Err()) {
+			break
+		} else if err != context.Canceled {
+			failure = cmp.Or(failure, err)
 		}
 	}
 	return failure

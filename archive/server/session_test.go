@@ -75,9 +75,9 @@ func (c *rawClient) ask(r codec.Request) codec.Response {
 	return c.answer(c.lastID)
 }
 
-func (w *world) awaitSessions(n int64) {
+func (w *world) awaitOneSession() {
 	w.Helper()
-	w.eventually(fmt.Sprint("there are ", n, " sessions"), func() bool { return w.counter(counters.TypeArchiveSessions) == n })
+	w.eventually("only the world's own session is left", func() bool { return w.counter(counters.TypeArchiveSessions) == 1 })
 }
 
 func TestSessionLife(t *testing.T) {
@@ -88,12 +88,12 @@ func TestSessionLife(t *testing.T) {
 	old.send(codec.Request{Template: codec.KeepAlive})
 	w.eventually("a ping comes", func() bool { return old.next().Template == codec.Ping })
 	old.send(codec.Request{Template: codec.CloseSession})
-	w.awaitSessions(1)
+	w.awaitOneSession()
 
 	wrong := w.rawConnect(codec.AuthConnect, 2<<16)
 	equal(w, "the refusal", wrong.answer(1).Text, "invalid client version 2.0.0, archive is 1.12.0")
 	w.ok(wrong.requests.Close())
-	w.awaitSessions(1)
+	w.awaitOneSession()
 
 	deaf := w.rawLogin()
 	for counter := range w.aeron.Counters(counters.TypeArchiveSessionInfo) {
@@ -102,7 +102,7 @@ func TestSessionLife(t *testing.T) {
 		}
 	}
 	w.ok(deaf.responses.Close())
-	w.awaitSessions(1)
+	w.awaitOneSession()
 }
 
 func TestRequestsSentBeforeLeavingAreCarriedOut(t *testing.T) {
@@ -124,7 +124,7 @@ func TestAClientThatNeverReadsIsDropped(t *testing.T) {
 			time.Sleep(10 * time.Microsecond)
 		}
 	}
-	w.awaitSessions(1)
+	w.awaitOneSession()
 	w.recorded(ipc, 1)
 }
 
@@ -234,6 +234,10 @@ func TestRemoteClientOverSecureChannels(t *testing.T) {
 		w.session = must(w.connectVia(remote, archive.Config{RequestChannel: w.server.ControlChannel(), ResponseChannel: channel}))(w)
 		equal(w, "the peer", within(w, peers), "client-host")
 		w.expectAll(w.replay(archive.ReplayConfig{RecordingID: id, Channel: channel}), 0, 100*frame)
+	}
+	for _, control := range []string{ipc, w.server.ControlChannel()} {
+		w.fails(errOf(w.archive.StartReplay(w.ctx, archive.ReplayConfig{Channel: control, StreamID: 10})), archive.CodeUnauthorized)
+		w.fails(errOf(w.archive.StartRecording(w.ctx, archive.Source{Channel: control, StreamID: 10, Remote: true})), archive.CodeUnauthorized)
 	}
 }
 

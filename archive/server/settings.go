@@ -196,16 +196,16 @@ func milliseconds(p *time.Duration) value {
 // age reads a long duration: one in Go's form, or a number of days.
 func age(p *time.Duration) value {
 	return field(p, time.Duration.String, func(s string) (time.Duration, error) {
-		scale := time.Duration(1)
+		scale := int64(1)
 		s = strings.NewReplacer(" ", "", "days", "d", "day", "d", "Days", "d", "D", "d", "H", "h").Replace(s) // but M may mean months
 		if days, ok := strings.CutSuffix(s, "d"); ok {
 			s, scale = days+"h", 24
 		}
 		d, err := time.ParseDuration(s)
-		if err != nil || d < 0 || d > math.MaxInt64/scale {
+		if err != nil || d < 0 || int64(d) > math.MaxInt64/scale {
 			return 0, errors.New("takes a duration such as 90m, 12h or 7d")
 		}
-		return d * scale, nil
+		return d * time.Duration(scale), nil
 	})
 }
 

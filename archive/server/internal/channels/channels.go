@@ -38,6 +38,15 @@ func (c Channel) Number(key string) (int64, bool) { return c.uri.Number(key) }
 // IsUDP reports whether the media is UDP.
 func (c Channel) IsUDP() bool { return c.uri.Media == uri.UDP }
 
+// Port returns the port of a UDP channel's endpoint, or -1 if it has none.
+func (c Channel) Port() int {
+	address, err := uri.ParseAddress(c.Get("endpoint"))
+	if err != nil || !c.IsUDP() {
+		return -1
+	}
+	return int(address.Port)
+}
+
 // IsResponse reports whether the channel has control-mode=response.
 func (c Channel) IsResponse() bool { return c.Get("control-mode") == "response" }
 
@@ -61,8 +70,8 @@ func (c Channel) only(keys []string) Channel {
 
 // With returns a copy of the channel with a parameter set.
 func (c Channel) With(key string, value any) Channel {
-	others := slices.DeleteFunc(slices.Clone(c.uri.Params), func(p uri.Param) bool { return p.Key == key })
-	c.uri.Params = append(others, uri.Param{Key: key, Value: fmt.Sprint(value)})
+	c.uri.Params = slices.DeleteFunc(slices.Clone(c.uri.Params), func(p uri.Param) bool { return p.Key == key })
+	c.uri.Params = append(c.uri.Params, uri.Param{Key: key, Value: fmt.Sprint(value)})
 	return c
 }
 

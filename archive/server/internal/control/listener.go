@@ -113,7 +113,7 @@ func (l *Listener) snapshot() []*Session {
 
 func (l *Listener) read(requests *aeron.Subscription) {
 	var img *aeron.Image
-	route := func(data []byte, _ *aeron.Header) error {
+	route := func(data []byte, _ *aeron.Header) error { //nolint:unparam // TryConsume takes a handler that can fail
 		if err := l.route(img, data); err != nil {
 			l.cfg.Warn(fmt.Errorf("dropped a request from %s: %w", img.SourceIdentity(), err))
 		}

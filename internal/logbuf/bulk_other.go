@@ -1,0 +1,7 @@
+//go:build !amd64 || race
+
+package logbuf
+
+const hasStreamingStores = false
+
+func copyStreaming(dst, src []byte) { copy(dst, src) }

@@ -15,6 +15,9 @@ const (
 	quickStreak = 256
 	// takeoverInterval is how often the reader is checked for being stuck in a call.
 	takeoverInterval = time.Millisecond
+	// After a call that takes longer than that, the streak does not start for this long. So takeovers can
+	// delay other calls for only a small share of the time.
+	takeoverPause = 100 * takeoverInterval
 )
 
 // A dispatcher reads a connection's requests and runs its calls.
@@ -36,6 +39,7 @@ type dispatcher struct {
 	watching atomic.Bool
 	timer    *time.Timer
 	owed     atomic.Int32 // what is left of quickStreak
+	pausedTo atomic.Int64 // the end of takeoverPause, from epoch
 }
 
 func (d *dispatcher) start(link *duplex.Conn, onMessage func([]byte) error) {
@@ -86,10 +90,18 @@ var epoch = time.Now() // time.Since reads one clock, where time.Now reads two
 
 func (d *dispatcher) run(call *serverCall) {
 	start := time.Since(epoch)
-	if call.run(); time.Since(epoch)-start > slowCall {
-		d.owed.Store(quickStreak)
-	} else if d.owed.Load() > 0 {
+	call.run()
+	end := time.Since(epoch)
+	if end-start > slowCall {
+		d.noteSlow(end, end-start)
+	} else if d.owed.Load() > 0 && int64(end) > d.pausedTo.Load() {
 		d.owed.Add(-1)
+	}
+}
+
+func (d *dispatcher) noteSlow(now, took time.Duration) {
+	if d.owed.Store(quickStreak); took >= takeoverInterval {
+		d.pausedTo.Store(int64(now + takeoverPause))
 	}
 }
 
@@ -108,7 +120,7 @@ func (d *dispatcher) watch() {
 	case step != watched:
 		d.setTimer(step)
 	case step%2 == 1 && d.step.CompareAndSwap(step, step+1):
-		d.owed.Store(quickStreak)
+		d.noteSlow(time.Since(epoch), takeoverInterval)
 		d.read()
 	}
 }

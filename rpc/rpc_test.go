@@ -119,10 +119,14 @@ func TestSlowHandlersHoldUpNobody(t *testing.T) {
 		serve(t, h, g.handle)
 		ctx, conn := dt.Context(t), dial(t, h)
 		var slow []<-chan error
-		for range 3 {
+		for range 2 {
 			slow = append(slow, start(ctx, conn, "wait"))
 			<-g.entered
-			for i := range 400 { // enough for the server to take the next one for quick
+			// This is enough for the server to take the next one for quick.
+			for i, since := 0, time.Now(); i < 300; {
+				if time.Since(since) > 110*time.Millisecond {
+					i++
+				}
 				dt.Check(t, checkEcho(ctx, conn, fmt.Append(nil, i)))
 			}
 		}
@@ -358,6 +362,19 @@ func TestIdleConnectionIsReleasedWhenServeEnds(t *testing.T) {
 		dt.Check(t, stop())
 		h.CheckClosed()
 	})
+}
+
+func TestClosedConnectionsLeaveNoGoroutines(t *testing.T) {
+	h := dt.Start(t, dt.IPC, driver.Config{})
+	serve(t, h, echo)
+	dial(t, h)
+	before := runtime.NumGoroutine()
+	for range 50 {
+		conn := dial(t, h)
+		dt.Check(t, errors.Join(checkEcho(t.Context(), conn, nil), conn.Close()))
+	}
+	// A driver starts a few workers when it first needs them.
+	dt.Eventually(t, "the goroutines have ended", func() bool { return runtime.NumGoroutine() <= before+20 })
 }
 
 func TestServeRefusesBadSettingsAndExtraConnections(t *testing.T) {

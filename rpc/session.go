@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/internal/duplex"
 )
 
@@ -174,7 +175,7 @@ func (s *session) finish(c *call, reply []byte, err error) {
 	}
 }
 
-// withdraw gives up a call whose request was not sent whole, and so cannot run.
+// withdraw gives up a call whose request could not be sent whole.
 func (s *session) withdraw(c *call, begun bool, cause error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -183,6 +184,8 @@ func (s *session) withdraw(c *call, begun bool, cause error) error {
 		s.retire()
 	}
 	switch {
+	case errors.Is(cause, aeron.ErrClientTimeout): // the only failure after which a message may have arrived
+		return mayHaveRun(cause)
 	case begun:
 		go s.cancel(c.id)
 		return notRun(explain(cause))

@@ -63,10 +63,15 @@ func (c *Conn) subscribe(ctx context.Context, client *aeron.Client, channel aero
 			}
 		},
 	})
+	if err != nil {
+		return err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.in = in
-	return err
+	if c.in = in; c.ended.Load() {
+		in.Close()
+	}
+	return c.sendErr
 }
 
 func (c *Conn) lost(img *aeron.Image) error {

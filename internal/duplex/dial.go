@@ -108,7 +108,11 @@ func (d *dialer) open(ctx context.Context) (port uint16, err error) {
 	if err := d.subscribe(ctx, d.client, r.replies(local).WithSessionID(replySession(d.hello.SessionID())), dataStream(r.streamID)); err != nil {
 		return 0, err
 	}
-	return firstAddress(d.in.LocalAddresses()).Port(), nil
+	if !r.udp() {
+		return 0, nil
+	}
+	err = awaitSocket(ctx, d.in)
+	return firstAddress(d.in.LocalAddresses()).Port(), err
 }
 
 func firstAddress(addresses []string) netip.AddrPort {

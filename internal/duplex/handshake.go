@@ -1,6 +1,7 @@
 package duplex
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,17 @@ func while(ctx context.Context, present func() bool) (context.Context, func()) {
 		cancel(errPeerLeft)
 	}()
 	return ctx, func() { cancel(nil) }
+}
+
+// awaitSocket waits until a UDP subscription has its address, which on upstream's driver can follow the add.
+func awaitSocket(ctx context.Context, s *aeron.Subscription) error {
+	for len(s.LocalAddresses()) == 0 {
+		if err := cmp.Or(ctx.Err(), s.Err()); err != nil {
+			return err
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return nil
 }
 
 // publish adds the outgoing stream.

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/aeron/aeron"
 )
@@ -67,7 +68,13 @@ func Listen(ctx context.Context, client *aeron.Client, channel string, streamID 
 	if l.hellos, err = client.AddSubscription(ctx, lossless(own), streamID); err != nil {
 		return nil, err
 	}
-	l.Addr.Endpoint = l.hellos.ResolvedEndpoint()
+	if r.udp() {
+		if err := awaitSocket(ctx, l.hellos); err != nil {
+			l.hellos.Close()
+			return nil, err
+		}
+		l.Addr.Endpoint = l.hellos.ResolvedEndpoint()
+	}
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
 	l.running.Go(l.run)
 	return l, nil
@@ -93,8 +100,10 @@ func (l *Listener) Close() {
 func (l *Listener) run() {
 	for l.ctx.Err() == nil {
 		// Any other error concerns a single dialer, which times out.
-		if _ = l.hellos.Consume(l.ctx, l.onHello); l.hellos.Err() != nil {
+		if err := l.hellos.Consume(l.ctx, l.onHello); l.hellos.Err() != nil {
 			l.cancel(l.hellos.Err())
+		} else if errors.Is(err, aeron.ErrDamagedLog) {
+			time.Sleep(10 * time.Millisecond) // it repeats for as long as that log is there
 		}
 	}
 }
@@ -142,7 +151,7 @@ type answer struct {
 // replies returns the channel that leads back to the dialer.
 func (a *answer) replies() aeron.ChannelURI {
 	source, _ := netip.ParseAddrPort(a.image.SourceIdentity())
-	channel := a.route.replies(netip.AddrPortFrom(source.Addr(), a.hello.port)).WithSessionID(replySession(a.image.SessionID()))
+	channel := a.route.replies(netip.AddrPortFrom(source.Addr().Unmap(), a.hello.port)).WithSessionID(replySession(a.image.SessionID()))
 	if a.route.natControl != "" {
 		return channel.WithResponseCorrelationID(a.image.CorrelationID())
 	}

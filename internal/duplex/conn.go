@@ -31,7 +31,8 @@ type Conn struct {
 	ctx       context.Context
 	cancel    context.CancelCauseFunc
 	ended     atomic.Bool
-	peerEnded atomic.Bool // its last message was among those discarded after the end
+	// farewell is what the peer's last message says. The image can end as soon as that is read, before Poll returns.
+	farewell atomic.Pointer[error]
 
 	handler   func([]byte) error // of the Poll in progress
 	onMessage func([]byte, *aeron.Header) error
@@ -59,7 +60,7 @@ func (c *Conn) subscribe(ctx context.Context, client *aeron.Client, channel aero
 	in, err := client.AddSubscriptionWith(ctx, lossless(channel), streamID, aeron.SubscriptionConfig{
 		OnUnavailableImage: func(img *aeron.Image) {
 			if img.Reason() != aeron.ImageClientLost { // then what has arrived can still be read
-				c.end(c.lost(img), nil)
+				c.end(c.causeOfEnd(img), nil)
 			}
 		},
 	})
@@ -74,7 +75,11 @@ func (c *Conn) subscribe(ctx context.Context, client *aeron.Client, channel aero
 	return c.sendErr
 }
 
-func (c *Conn) lost(img *aeron.Image) error {
+// causeOfEnd returns the error for an image that has ended.
+func (c *Conn) causeOfEnd(img *aeron.Image) error {
+	if err := c.farewell.Load(); err != nil {
+		return *err
+	}
 	if err := img.Subscription().Err(); err != nil {
 		return fmt.Errorf("%w: %w", ErrLost, err)
 	}
@@ -99,7 +104,7 @@ func (c *Conn) Poll(handler func(message []byte) error, limit int) (int, error) 
 	case err == ErrPeerClosed || errors.Is(err, ErrLost):
 		c.end(err, nil)
 	case c.image.IsClosed():
-		c.end(c.lost(c.image), nil)
+		c.end(c.causeOfEnd(c.image), nil)
 	default:
 		c.Abort(err)
 	}
@@ -109,21 +114,24 @@ func (c *Conn) Poll(handler func(message []byte) error, limit int) (int, error) 
 
 func (c *Conn) dispatch(message []byte, _ *aeron.Header) error {
 	switch {
-	case c.ended.Load(): // earlier messages may have been discarded
-		if len(message) > 0 && (message[0] == typeClose || message[0] == typeAbort) {
-			c.peerEnded.Store(true)
-		}
-		return nil
 	case len(message) == 0:
 		return Garbled("an empty message")
 	case message[0] >= FirstType:
+		if c.ended.Load() { // earlier messages may have been discarded
+			return nil
+		}
 		return c.handler(message)
 	case message[0] == typeClose && len(message) == 1:
-		return ErrPeerClosed
+		return c.onFarewell(ErrPeerClosed)
 	case message[0] == typeAbort:
-		return fmt.Errorf("%w: the peer aborted it: %q", ErrLost, shorten(message[1:]))
+		return c.onFarewell(fmt.Errorf("%w: the peer aborted it: %q", ErrLost, shorten(message[1:])))
 	}
 	return Garbled("type %d with %d bytes", message[0], len(message))
+}
+
+func (c *Conn) onFarewell(err error) error {
+	c.farewell.Store(&err)
+	return err
 }
 
 // Wait sleeps until Poll has a message or an error to give, or ctx ends.
@@ -169,8 +177,8 @@ func (c *Conn) end(cause error, last []byte) {
 	told := last != nil && c.image != nil && c.offer(last) == nil
 	c.sendErr = cause
 	c.cancel(cause)
-	if told && c.udp {
-		go c.linger()
+	if c.udp && last != nil && c.image != nil {
+		go c.linger(told)
 	} else {
 		c.release(told)
 	}
@@ -178,7 +186,7 @@ func (c *Conn) end(cause error, last []byte) {
 
 // linger waits until the remote driver has the last message. Meanwhile it discards what arrives, so that
 // when both ends close at once, neither driver reports the other's last message as undelivered.
-func (c *Conn) linger() {
+func (c *Conn) linger(told bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), lingerTimeout)
 	defer cancel()
 	var discarding sync.WaitGroup
@@ -188,7 +196,7 @@ func (c *Conn) linger() {
 	cancel()
 	discarding.Wait()
 	_ = c.in.Drain(context.Background(), c.onMessage)
-	c.release(wanted && !c.peerEnded.Load())
+	c.release(told && wanted && c.farewell.Load() == nil)
 }
 
 // release closes both streams. Unless deliver is set, what is unsent is given up.

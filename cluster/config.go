@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -26,8 +27,15 @@ type Config struct {
 	// as in aeron:udp?endpoint=10.0.0.5:0. The default is a free port on the address from which this process
 	// reaches the members, or aeron:ipc with IPC ingress.
 	EgressChannel string
-	// IngressStreamID and EgressStreamID are 101 and 102 by default.
-	IngressStreamID, EgressStreamID int32
+	// IngressStreamID is 101 by default.
+	IngressStreamID int32
+	// EgressStreamID is random by default. Sessions that share a channel and a stream hold up each
+	// other's replies, and one that is closed meanwhile may never hear of it.
+	EgressStreamID int32
+	// LogTermLength is the term length of the cluster's log, or less: the protocol does not announce it. The leader would
+	// drop a request that is over an eighth of it in silence, so the session refuses one. The default is 4 MiB,
+	// which is no more than any default of a cluster.
+	LogTermLength int
 
 	// Timeout is how long to wait for a leader: to connect, to answer [Session.Snapshot], or to replace one that has gone.
 	// The default is 20 seconds. A new leader is always given twice the cluster's leader heartbeat timeout.
@@ -64,7 +72,11 @@ func (cfg Config) settings(ctx context.Context) (s settings, err error) {
 	if cfg.Timeout < 0 || cfg.KeepAliveInterval < 0 {
 		return s, errors.New("cluster: Timeout and KeepAliveInterval must not be negative")
 	}
-	cfg.IngressStreamID, cfg.EgressStreamID = cmp.Or(cfg.IngressStreamID, 101), cmp.Or(cfg.EgressStreamID, 102)
+	if cfg.LogTermLength = cmp.Or(cfg.LogTermLength, 4<<20); cfg.LogTermLength < 64<<10 {
+		return s, fmt.Errorf("cluster: LogTermLength is %d, and no term is shorter than 64 KiB", cfg.LogTermLength)
+	}
+	cfg.IngressStreamID = cmp.Or(cfg.IngressStreamID, 101)
+	cfg.EgressStreamID = cmp.Or(cfg.EgressStreamID, 1<<30+rand.Int32N(1<<30)) // far above the ids that people choose
 	cfg.Timeout, cfg.KeepAliveInterval = cmp.Or(cfg.Timeout, 20*time.Second), cmp.Or(cfg.KeepAliveInterval, time.Second)
 	s.Config = cfg
 	if s.ingress, err = aeron.ParseChannelURI(cmp.Or(cfg.IngressChannel, "aeron:udp")); err != nil {

@@ -35,7 +35,7 @@ func TestConnectFollowsARedirect(t *testing.T) {
 			w.ok(s.Send(w.ctx, []byte("to the leader")))
 			w.members[2].requests(1, "to the leader")
 
-			w.members[0].responseChannel = w.members[2].responseChannel
+			w.members[0].caller = w.members[2].caller
 			w.members[1].announce(2)
 			w.replies(s, "leader 1 term 2")
 			w.ok(s.Send(w.ctx, []byte("to the next")))
@@ -137,6 +137,7 @@ func TestBadConfigIsNamed(t *testing.T) {
 		"EgressChannel: ":            {IngressChannel: "aeron:ipc", EgressChannel: "tcp"},
 		"IngressChannel: aeron:udp":  {IngressChannel: "aeron:udp", EgressChannel: egress},
 		"would lose replies":         {IngressChannel: "aeron:ipc", EgressChannel: egress + "|reliable=false"},
+		"LogTermLength is 64":        {IngressChannel: "aeron:ipc", LogTermLength: 64},
 		"negative":                   {IngressChannel: "aeron:ipc", Timeout: -1},
 		`"127.0.0.1:1" is not of`:    {IngressEndpoints: "127.0.0.1:1", EgressChannel: egress},
 		"member 1 is listed twice":   {IngressEndpoints: "1=127.0.0.1:1,1=127.0.0.1:2", EgressChannel: egress},

@@ -36,8 +36,8 @@ type fakeMember struct {
 	peer     *aeron.Client
 	ingress  *aeron.Subscription
 	egress   *aeron.ExclusivePublication
-	// responseChannel is that of the latest request to connect.
-	responseChannel string
+	// caller is the latest request to connect.
+	caller codec.ClientMessage
 }
 
 func newWorld(t *testing.T, members int) *world {
@@ -132,7 +132,7 @@ func (w *world) serve(answer func(m *fakeMember, request codec.ClientMessage)) (
 			}
 			request, _ := codec.DecodeClientMessage(msg.Data)
 			if request.Template == codec.SessionConnectRequest {
-				m.connectTo(request.ResponseChannel)
+				m.connectTo(request)
 			}
 			if request.Template != codec.SessionKeepAlive {
 				answer(m, request)
@@ -184,12 +184,12 @@ func (m *fakeMember) listen(channel string) {
 	m.ok(err)
 }
 
-func (m *fakeMember) connectTo(responseChannel string) {
-	if m.egress == nil || m.egress.Err() != nil || m.responseChannel != responseChannel {
+func (m *fakeMember) connectTo(caller codec.ClientMessage) {
+	if m.egress == nil || m.egress.Err() != nil || m.caller.ResponseChannel != caller.ResponseChannel || m.caller.ResponseStreamID != caller.ResponseStreamID {
 		var err error
-		m.egress, err = m.peer.AddExclusivePublication(m.ctx, responseChannel, 102)
+		m.egress, err = m.peer.AddExclusivePublication(m.ctx, caller.ResponseChannel, caller.ResponseStreamID)
 		m.ok(err)
-		m.responseChannel = responseChannel
+		m.caller = caller
 	}
 }
 
@@ -234,7 +234,7 @@ func (m *fakeMember) reply(term int64, texts ...string) {
 }
 
 // takeOver has the member connect to the session that member 0 has opened.
-func (m *fakeMember) takeOver() { m.connectTo(m.members[0].responseChannel) }
+func (m *fakeMember) takeOver() { m.connectTo(m.members[0].caller) }
 
 // announce tells the session that this member leads.
 func (m *fakeMember) announce(term int64) {

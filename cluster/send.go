@@ -11,9 +11,12 @@ import (
 // Offer sends a copy of msg to the service. It never waits or allocates. If the error is [aeron.Retryable], try again:
 // that is [aeron.ErrNotConnected] during an election. Success does not show that the cluster has the message.
 //
-// A message may be as long as an eighth of the ingress channel's term length, less 32 bytes.
-// That term length must not exceed the log's, or the leader could drop a long message unannounced.
+// A message may be as long as an eighth of the ingress channel's term length or of Config.LogTermLength,
+// whichever is shorter, less 32 bytes. That is 524,256 bytes by default.
 func (s *Session) Offer(msg []byte) error {
+	if err := s.checkLength(len(msg)); err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ingress == nil || s.life.Err() != nil {
@@ -21,6 +24,14 @@ func (s *Session) Offer(msg []byte) error {
 	}
 	_, err := s.ingress.OfferV(s.leader.header[:], msg)
 	return err
+}
+
+// checkLength refuses a message that the leader could not put in its log.
+func (s *Session) checkLength(length int) error {
+	if limit := s.cfg.LogTermLength/8 - codec.SessionHeaderLength; length < 0 || length > limit {
+		return fmt.Errorf("%w: a request has %d bytes, and Config.LogTermLength allows %d", aeron.ErrMessageTooLong, length, limit)
+	}
+	return nil
 }
 
 // unsendable returns why there is nowhere to send.
@@ -90,8 +101,8 @@ func (s *Session) offerControl(m codec.ClientMessage) error {
 // TryClaim reserves room for a message, to be written in place. It fails as Offer does.
 // The message must fit one frame with 32 bytes to spare: it has at most 1,344 bytes at the default MTU.
 func (s *Session) TryClaim(length int) (Claim, error) {
-	if length < 0 || length > maxClaim {
-		return Claim{}, fmt.Errorf("%w: cannot claim %d bytes", aeron.ErrMessageTooLong, length)
+	if err := s.checkLength(length); err != nil {
+		return Claim{}, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -105,9 +116,6 @@ func (s *Session) TryClaim(length int) (Claim, error) {
 	copy(claim.Bytes(), s.leader.header[:])
 	return Claim{s, s.ingress, claim}, nil
 }
-
-// maxClaim is more than any frame holds.
-const maxClaim = 1 << 16
 
 // Claim is a message that is being written in place. Finish it promptly, with Commit or Abort:
 // until then the leader reads nothing more of this session. If the value is copied, use only one of the copies.

@@ -55,6 +55,33 @@ func TestRequestsAndReplies(t *testing.T) {
 	w.replies(s, "last")
 }
 
+func TestARequestTooLongForTheLogIsRefused(t *testing.T) {
+	for logTermLength, longest := range map[int]int{0: 524_256, 64 << 10: 8160} {
+		t.Run(fmt.Sprint(logTermLength), func(t *testing.T) {
+			w := newWorld(t, 1)
+			w.members[0].listen("aeron:ipc")
+			w.cfg = cluster.Config{IngressChannel: "aeron:ipc?term-length=8m|sparse=true", LogTermLength: logTermLength}
+			s, text := w.open(), strings.Repeat(".", longest)
+			w.fails(s.Send(w.ctx, []byte(text+".")), aeron.ErrMessageTooLong, "LogTermLength")
+			w.ok(s.Send(w.ctx, []byte(text)))
+			w.members[0].requests(1, text)
+		})
+	}
+}
+
+func TestUnreadRepliesHoldUpNoOtherSession(t *testing.T) {
+	w := newWorld(t, 1)
+	m := w.members[0]
+	m.listen("aeron:ipc")
+	w.cfg = cluster.Config{IngressChannel: "aeron:ipc?term-length=64k", EgressChannel: "aeron:ipc?term-length=1m", Timeout: time.Minute}
+	w.open() // it reads nothing, and has the same id as the next, so it would keep all of these replies
+	s, text := w.open(), strings.Repeat(".", 64<<10)
+	for range 100 { // more than it keeps
+		m.reply(1, text)
+		w.replies(s, text)
+	}
+}
+
 func TestSendersShareASession(t *testing.T) {
 	w := newWorld(t, 1)
 	s := w.open()

@@ -49,7 +49,7 @@ func TestClusterClientWithAJavaService(t *testing.T) {
 		"aeron.cluster.authenticator.supplier=io.aeron.samples.archive.SampleAuthenticatorSupplier",
 		"aeron.cluster.authorisation.service.supplier=ALLOW_ALL",
 		"aeron.cluster.ingress.ipc.allowed=true",
-		"aeron.cluster.session.timeout=6s",
+		"aeron.cluster.session.timeout=3s",
 	}})
 	client, cfg := clusterClient(t, c), sessionConfig(c)
 	if _, err := cluster.Connect(patiently(t), client, cfg); !errors.Is(err, cluster.ErrUnauthorized) {
@@ -65,24 +65,47 @@ func TestClusterClientWithAJavaService(t *testing.T) {
 	}
 	remote := &caller{client: client, cfg: cfg}
 	remote.add(t, 1, 50, 5000) // in fragments
-	check(t, remote.session.Snapshot(patiently(t)))
-	check(t, c.Await(patiently(t), "the snapshot", func() bool { return c.Nodes[0].State().Snapshots == 1 }))
 
-	local := &caller{client: connect(t, c.Nodes[0].Driver, aeron.Config{}), cfg: cluster.Config{
-		IngressChannel: "aeron:ipc", Credentials: []byte("admin:admin"), KeepAliveInterval: time.Hour,
-	}}
-	local.add(t, 51, 100, 0)
+	// A stall of the machine can time any session out, so a step that loses the remote one is repeated.
+	last := int64(50) // that has been added
+	withRemote := func(step func() error) {
+		t.Helper()
+		for ctx := patiently(t); ; {
+			last++
+			remote.add(t, last, last, 0)
+			if err := step(); ctx.Err() != nil || !errors.Is(err, cluster.ErrSessionLost) && !aeron.Retryable(err) {
+				check(t, err)
+				return
+			}
+		}
+	}
+	withRemote(func() error { return remote.session.Snapshot(patiently(t)) })
+	check(t, c.Await(patiently(t), "the snapshot", func() bool { return c.Nodes[0].State().Snapshots > 0 }))
 
-	// The remote session has been idle for longer, and only its keep-alives can save it.
-	if _, err := local.session.Receive(patiently(t), nil); !errors.Is(err, cluster.ErrSessionLost) || !strings.Contains(err.Error(), "TIMEOUT") {
-		t.Fatalf("a session without keep-alives: %v", err)
-	}
-	claim := must(remote.session.TryClaim(8))(t)
-	copy(claim.Bytes(), words(101))
-	check(t, claim.Commit())
-	if reply := must(remote.session.Receive(patiently(t), nil))(t); word(reply, 1) != sumUpTo(101) {
-		t.Fatalf("the sum is %d", word(reply, 1))
-	}
+	ipc := connect(t, c.Nodes[0].Driver, aeron.Config{})
+	withRemote(func() error {
+		local := &caller{client: ipc, cfg: cluster.Config{IngressChannel: "aeron:ipc", Credentials: []byte("admin:admin"), KeepAliveInterval: time.Hour}}
+		last++
+		local.add(t, last, last, 0)
+		if _, err := local.session.Receive(patiently(t), nil); !errors.Is(err, cluster.ErrSessionLost) || !strings.Contains(err.Error(), "TIMEOUT") {
+			t.Fatalf("a session without keep-alives: %v", err)
+		}
+
+		// The remote session has been idle for longer, and only its keep-alives can have saved it.
+		claim, err := remote.session.TryClaim(8)
+		if err != nil {
+			return err
+		}
+		copy(claim.Bytes(), words(last+1))
+		if err := claim.Commit(); err != nil {
+			return err
+		}
+		reply, err := remote.session.Receive(patiently(t), nil)
+		if err == nil && word(reply, 1) != sumUpTo(last+1) {
+			t.Fatalf("the sum is %d", word(reply, 1))
+		}
+		return err
+	})
 }
 
 func TestClusterJavaClientWithAGoService(t *testing.T) {

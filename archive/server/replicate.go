@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/archive"
@@ -15,7 +16,7 @@ import (
 type replica struct {
 	server  *Server
 	request control.Request // with the replication's id as its correlation id
-	sub     *subscription
+	sub     atomic.Pointer[subscription] // nil until it has started
 	stop    context.CancelCauseFunc
 	done    chan struct{}
 }
@@ -62,8 +63,15 @@ func (s *Server) stopReplication(r control.Request) error {
 	if p == nil {
 		return control.Refusal(archive.CodeUnknownReplication, "unknown replication id %d", r.ID)
 	}
-	r.OK(0)
-	p.stop(replication.ErrStopped)
+	accept := func() {
+		r.OK(0)
+		p.stop(replication.ErrStopped)
+	}
+	if sub := p.sub.Load(); sub != nil {
+		s.stopSubscription(sub, accept) // so that nothing which arrives after the answer is recorded
+	} else {
+		accept()
+	}
 	<-p.done
 	return nil
 }
@@ -112,22 +120,24 @@ func (p *replica) Adopt(id int64, from archive.Recording) (_ int64, err error) {
 func (p *replica) Extend(id int64, channel string, streamID int32, report func(codec.Response)) (*aeron.Subscription, error) {
 	r := p.request
 	r.Channel, r.StreamID, r.Remote, r.AutoStop, r.Divert = channel, streamID, true, true, report
-	p.sub = &subscription{request: r, extends: id}
-	if err := p.server.extend(p.sub); err != nil {
+	sub := &subscription{request: r, extends: id}
+	if err := p.server.extend(sub); err != nil {
 		return nil, withCode(err)
 	}
-	return p.sub.stream, nil
+	p.sub.Store(sub)
+	return sub.stream, nil
 }
 
 func (p *replica) StopSubscription() {
-	p.server.stopSubscription(p.sub, nil)
-	<-p.sub.done
+	sub := p.sub.Load()
+	p.server.stopSubscription(sub, nil)
+	<-sub.done
 	p.server.mu.Lock() // a recorder holds this from closing done until it has signalled its stop
 	defer p.server.mu.Unlock()
 }
 
 func (p *replica) AwaitPosition(ctx context.Context, id, position int64) {
-	if r := p.server.recorderOf(id); r != nil && r.sub == p.sub {
+	if r := p.server.recorderOf(id); r != nil && r.sub == p.sub.Load() {
 		r.await(ctx, position)
 	}
 }

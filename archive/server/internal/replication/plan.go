@@ -89,7 +89,7 @@ func (p *Plan) resolve(ctx context.Context) (archive.Config, error) {
 	}, nil
 }
 
-//nolint:revive // upstream's tests match the capital letter
+// Upstream's tests match this text, with its capital letter.
 var errChallenged = errors.New("Replication does not support challenge/response authentication")
 
 // ownPort returns a channel to a free port on the host of the archive's control channel, or else on the way to the source.

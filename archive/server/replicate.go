@@ -15,7 +15,7 @@ import (
 // replica is this archive as the destination of one replication.
 type replica struct {
 	server  *Server
-	request control.Request // with the replication's id as its correlation id
+	request control.Request              // with the replication's id as its correlation id
 	sub     atomic.Pointer[subscription] // nil until it has started
 	stop    context.CancelCauseFunc
 	done    chan struct{}

@@ -65,6 +65,9 @@ func (s *Server) linkMark() error {
 	}
 	link := filepath.Join(dir, linkName)
 	if dir != markDir {
+		if old, _ := os.ReadFile(link); string(old) == markDir {
+			return nil // the disk may be full
+		}
 		return os.WriteFile(link, []byte(markDir), 0o644)
 	}
 	if err := os.Remove(link); !errors.Is(err, fs.ErrNotExist) {

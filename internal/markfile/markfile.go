@@ -46,7 +46,8 @@ type File struct {
 }
 
 // Create takes over the mark file at path, or makes it. header is the encoded SBE message, in which Create fills in the
-// version, the times and the process id. The errors of the previous run are saved in a text file beside it.
+// version, the times and the process id. The errors of the previous run are saved in a text file beside it,
+// or else stay in the log.
 func Create(path string, header []byte, version int32) (_ *File, err error) {
 	f := &File{}
 	defer func() {
@@ -68,9 +69,10 @@ func Create(path string, header []byte, version int32) (_ *File, err error) {
 		return nil, err
 	}
 	now := time.Now()
-	if err := retire(path, old, now); err != nil {
+	if err := checkStopped(old, now); err != nil {
 		return nil, err
 	}
+	unsaved := saveErrors(path, old, now)
 	// The file never shrinks, because a tool may have it mapped.
 	content := make(shm.Buffer, max(len(old), HeaderLength+ErrorLogLength))
 	copy(content, header)
@@ -85,6 +87,9 @@ func Create(path string, header []byte, version int32) (_ *File, err error) {
 		return nil, err
 	}
 	f.errors = errlog.NewWriter(f.mapping.Bytes()[HeaderLength:][:ErrorLogLength])
+	for _, e := range unsaved {
+		f.errors.Record(e.LastMs, e.Text)
+	}
 	f.SetInt32(offVersion, version) // last, because it tells tools that the header is complete
 	return f, nil
 }
@@ -111,12 +116,10 @@ func checkStopped(old shm.Buffer, now time.Time) error {
 	return nil
 }
 
-// retire checks that the previous writer has stopped, and saves its errors.
-func retire(path string, old shm.Buffer, now time.Time) error {
-	if err := checkStopped(old, now); err != nil || len(old) < HeaderLength {
-		return err
-	}
-	entries, _ := errlog.Read(old[HeaderLength:]) // a damaged log must not prevent every later start
+// saveErrors saves the previous writer's errors. It returns them if it cannot, because a full disk must not prevent the start
+// that lets an operator free some.
+func saveErrors(path string, old shm.Buffer, now time.Time) (unsaved []errlog.Entry) {
+	entries, _ := errlog.Read(old[min(HeaderLength, len(old)):]) // a damaged log must not prevent every later start
 	if len(entries) == 0 {
 		return nil
 	}
@@ -125,8 +128,12 @@ func retire(path string, old shm.Buffer, now time.Time) error {
 		text = fmt.Appendf(text, "%d observations from %s to %s:\n%s\n\n",
 			e.Count, time.UnixMilli(e.FirstMs).Format(time.RFC3339), time.UnixMilli(e.LastMs).Format(time.RFC3339), e.Text)
 	}
-	stem := strings.TrimSuffix(path, filepath.Ext(path))
-	return os.WriteFile(stem+now.Format("-2006-01-02-15-04-05.000")+"-error.log", text, 0o644)
+	name := strings.TrimSuffix(path, filepath.Ext(path)) + now.Format("-2006-01-02-15-04-05.000") + "-error.log"
+	if err := os.WriteFile(name, text, 0o644); err != nil {
+		os.Remove(name)
+		return entries
+	}
+	return nil
 }
 
 func lastActivity(header shm.Buffer) time.Time {

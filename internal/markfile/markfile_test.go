@@ -52,10 +52,21 @@ func TestUpstreamsProcessIsJudgedByItsActivityTime(t *testing.T) {
 	copy(old, header)
 	old.PutInt64(offStart, 1)
 	old.PutInt64(offActivity, now.UnixMilli())
-	if err := retire("mark.dat", old, now.Add(9*time.Second)); !errors.Is(err, ErrActive) {
+	if err := checkStopped(old, now.Add(9*time.Second)); !errors.Is(err, ErrActive) {
 		t.Errorf("after 9 s: %v", err)
 	}
-	if err := retire("mark.dat", old, now.Add(11*time.Second)); err != nil {
+	if err := checkStopped(old, now.Add(11*time.Second)); err != nil {
 		t.Errorf("after 11 s: %v", err)
+	}
+}
+
+func TestErrorsThatCannotBeSavedStayInTheLog(t *testing.T) {
+	path := filepath.Join(t.TempDir(), strings.Repeat("x", 250)) // the text file's name would be too long
+	first := create(t, path)
+	first.Record("the disk is full")
+	first.Close()
+	create(t, path).Close()
+	if entries, err := ReadErrors(path); err != nil || len(entries) != 1 || entries[0].Text != "the disk is full" {
+		t.Fatalf("got %v, %v", entries, err)
 	}
 }

@@ -140,3 +140,20 @@ func TestRetention(t *testing.T) {
 		t.Fatalf("these are left: %v", names)
 	}
 }
+
+func TestStalledReaderCostsNoOtherRecordingItsHistory(t *testing.T) {
+	now := time.UnixMilli(1e12)
+	r := newRig(t, func(o *Options) { o.MaxBytes, o.now = 4*termLength, func() time.Time { return now } })
+	r.fs.Now = r.opts.now
+	frames := framesTo(0, 3*termLength+100, 1)
+	old := r.record(frames)
+	now = now.Add(time.Hour)
+	recent := r.record(frames)
+	reader, err := r.OpenReader(old, None)
+	must(t, err)
+	must(t, r.retain())
+	must(t, replay(r.Store, recent, frames))
+	must(t, expectFrames(reader, frames))
+	must(t, r.retain())
+	must(t, replay(r.Store, old, within(frames, 3*termLength, maxPosition)))
+}

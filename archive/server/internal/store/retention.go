@@ -36,6 +36,7 @@ type candidate struct {
 	written  time.Time
 	from, to int64
 	whole    bool // nothing is left after it
+	held     bool // a reader needs it
 }
 
 // candidates is a heap, with the oldest on top.
@@ -87,9 +88,10 @@ func (s *Store) expired() (parts []candidate) {
 		if c.from == c.to && !c.written.Before(cutoff) {
 			continue // to delete an empty recording frees nothing
 		}
-		if i, ok := index[c.entry]; ok {
+		// What a reader holds goes later, and counts as gone. Or else one stalled replay would cost all the others their history.
+		if i, ok := index[c.entry]; ok && !c.held {
 			parts[i] = c
-		} else {
+		} else if !c.held {
 			index[c.entry], parts = len(parts), append(parts, c)
 		}
 		if excess -= c.to - c.from; !c.whole {
@@ -119,7 +121,7 @@ func (s *Store) survey(cutoff time.Time) (excess int64, entries []*entry) {
 	return excess, entries
 }
 
-// partFrom returns what retention may delete of a recording once all before a position has gone.
+// partFrom returns what retention would delete next of a recording once all before a position has gone.
 func (s *Store) partFrom(e *entry, from int64) (candidate, bool) {
 	s.mu.RLock()
 	r, end, needed, touched := e.record, e.end(), e.firstNeeded(), e.touched
@@ -134,9 +136,10 @@ func (s *Store) partFrom(e *entry, from int64) (candidate, bool) {
 		if touched.After(c.written) { // a replica has the times of its source
 			c.written = touched
 		}
-		return c, needed == maxPosition
+		c.held = needed != maxPosition
+		return c, true
 	}
-	if c.to > min(end, needed) {
+	if c.held = c.to > needed; c.to > end {
 		return c, false
 	}
 	if base := r.segmentBase(c.from); e.oldest.written.IsZero() || e.oldest.base != base {

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/aeron/aeron/archive/server/internal/vfs"
+	"github.com/aeron/aeron/internal/shm"
 )
 
 const (
@@ -48,17 +49,18 @@ type catalog struct {
 	entries []*entry // by id
 }
 
-// parse reads the file's content, and returns the damage that it skipped. It fails if this is not a catalog at all.
-func (c *catalog) parse(data []byte) (damage []error, err error) {
+// parse reads the file's content, and returns its highest id and the damage that it skipped.
+// It fails if this is not a catalog at all.
+func (c *catalog) parse(data []byte) (lastID int64, damage []error, err error) {
 	if len(data) < catalogHeaderLength {
-		return nil, errorf(ErrDamaged, "it is only %d bytes long", len(data))
+		return 0, nil, errorf(ErrDamaged, "it is only %d bytes long", len(data))
 	}
 	if major := le.Uint32(data) >> 16; major != catalogVersion>>16 {
-		return nil, fmt.Errorf("its format has major version %d, and only %d can be read", major, catalogVersion>>16)
+		return 0, nil, fmt.Errorf("its format has major version %d, and only %d can be read", major, catalogVersion>>16)
 	}
 	c.nextID, c.alignment = int64(le.Uint64(data[offNextID:])), int(le.Uint32(data[offAlignment:]))
 	if c.alignment < catalogAlignment || c.alignment > 4096 || bits.OnesCount(uint(c.alignment)) != 1 || c.nextID < 0 || c.nextID > maxPosition {
-		return nil, errorf(ErrDamaged, "its header gives an alignment of %d and a next id of %d", c.alignment, c.nextID)
+		return 0, nil, errorf(ErrDamaged, "its header gives an alignment of %d and a next id of %d", c.alignment, c.nextID)
 	}
 	used, lastID := len(bytes.TrimRight(data, "\x00")), int64(-1)
 	var skipped error // since the last sound entry
@@ -66,8 +68,8 @@ func (c *catalog) parse(data []byte) (damage []error, err error) {
 	for offset := catalogHeaderLength; offset < used; {
 		var r record
 		length, err := r.decode(data[offset:], c.alignment)
-		if err == nil && r.ID <= lastID {
-			err = fmt.Errorf("its id, %d, does not follow %d", r.ID, lastID)
+		if err == nil {
+			err = c.checkOrder(&r, data[offset:], length, lastID)
 		}
 		if err != nil {
 			skipped = cmp.Or(skipped, err)
@@ -93,7 +95,27 @@ func (c *catalog) parse(data []byte) (damage []error, err error) {
 		}
 	}
 	c.nextID = max(c.nextID, lastID+1)
-	return damage, nil
+	return lastID, damage, nil
+}
+
+// checkOrder checks an entry, which b starts with, against its neighbours, so that damage to it hides none of them.
+func (c *catalog) checkOrder(r *record, b []byte, length int, lastID int64) error {
+	var next record
+	follows := func(offset int, id int64) bool {
+		_, err := next.decode(b[offset:], c.alignment)
+		return err == nil && next.ID > id
+	}
+	// Upstream changes entries without their CRC, so that can only clear one of suspicion.
+	sound := func() bool { return le.Uint32(b[offEntryChecksum:]) == CRC32C.of(b[entryHeaderLength:length]) }
+	switch needed := shm.Align(r.length(), c.alignment); {
+	case r.ID <= lastID:
+		return fmt.Errorf("its id, %d, does not follow %d", r.ID, lastID)
+	case r.ID > lastID+1 && follows(length, lastID) && next.ID <= r.ID && !sound():
+		return fmt.Errorf("its id, %d, is not below the next, %d", r.ID, next.ID)
+	case length > needed && follows(needed, r.ID):
+		return fmt.Errorf("its length, %d, takes in the next entry", length-entryHeaderLength)
+	}
+	return nil
 }
 
 func (c *catalog) damageAtEnd(cause error) error {
@@ -102,10 +124,26 @@ func (c *catalog) damageAtEnd(cause error) error {
 
 func isZero(b []byte) bool { return len(bytes.TrimLeft(b, "\x00")) == 0 }
 
-// load reads the file.
+// load reads the file. Its damage includes segments whose entries have gone from the end, as with an older copy of the file.
 func (c *catalog) load() (data []byte, damage []error, err error) {
+	names, err := c.List() // first, because a running archive makes an entry before its segments
+	if err != nil {
+		return nil, nil, err
+	}
+	lastID := int64(-1)
 	if data, err = c.readFile(catalogName); err == nil {
-		damage, err = c.parse(data)
+		lastID, damage, err = c.parse(data)
+	}
+	highest := int64(-1)
+	for _, name := range names {
+		if id, _, ok := parseSegmentName(name); ok && id < maxPosition-1 {
+			highest = max(highest, id)
+		}
+	}
+	if highest > lastID {
+		c.nextID = max(c.nextID, highest+1) // so that no new recording overwrites them
+		damage = append(damage, errorf(errNoEntry, "%s has no entry from recording %d on, but there are segments up to recording %d",
+			c.Path(catalogName), lastID+1, highest))
 	}
 	return data, damage, failed(err, "cannot read %s", c.Path(catalogName))
 }
@@ -113,23 +151,14 @@ func (c *catalog) load() (data []byte, damage []error, err error) {
 // openCatalog loads the catalog, or makes it, and readies it for changes.
 func (c *catalog) openCatalog() (damage []error, err error) {
 	data, damage, err := c.load()
+	unreadable := slices.ContainsFunc(damage, func(err error) bool { return c.inDoubt.Load() || !errors.Is(err, errNoEntry) })
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		c.alignment = catalogAlignment
-		// Segments that have lost their catalog must not be overwritten by new recordings.
-		names, err := c.List()
-		for _, name := range names {
-			if id, _, ok := parseSegmentName(name); ok && id < maxPosition {
-				c.nextID = max(c.nextID, id+1)
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-		return nil, c.rewrite()
+		return damage, c.rewrite()
 	case err != nil:
 		return nil, err
-	case len(damage) > 0:
+	case unreadable:
 		if err := c.replaceFile(fmt.Sprintf("%s.damaged-%08x", catalogName, CRC32.of(data)), data); err != nil {
 			return nil, err
 		}
@@ -142,7 +171,7 @@ func (c *catalog) openCatalog() (damage []error, err error) {
 	if err := errors.Join(c.syncFile(c.file), c.syncDir()); err != nil {
 		return nil, err
 	}
-	return nil, c.repair()
+	return damage, c.repair()
 }
 
 func (c *catalog) closeFile() {

@@ -106,7 +106,12 @@ func (w *world) run() error {
 			w.restart()
 		}
 		w.fs.SetFaults(memfs.Faults{SkipSync: w.skipSync})
-		opts.OnError = func(err error) { w.fail("recovery: %w", err) }
+		opts.OnError = func(err error) {
+			// The promises show whether anything was lost.
+			if w.log("recovery: %v", err); !errors.Is(err, errDropped) && !errors.Is(err, errNoEntry) {
+				w.fail("recovery: %w", err)
+			}
+		}
 		var err error
 		if w.store, err = open(w.fs, opts); err != nil {
 			w.fail("open: %w", err)

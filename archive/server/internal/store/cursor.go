@@ -23,7 +23,8 @@ type cursor struct {
 	spans    []span
 	foreign  Checksum
 	position int64
-	dataEnd  int64 // of the last frame read that has a payload
+	// The last frame read that has a payload lies between these.
+	dataStart, dataEnd int64
 
 	file vfs.File
 	base int64
@@ -107,16 +108,16 @@ func (c *cursor) checkGroup(frames []byte, starts int, sum Checksum, ids uint64)
 	var entries [128]frameEntry
 	group, combined := walk(entries[:], frames, starts, c.place(c.position))
 	group = group[:sum.countSound(frames, group, combined)]
-	dataEnd := 0
+	dataStart, dataEnd := 0, 0
 	for _, f := range group {
 		le.PutUint64(frames[n+offSession:], ids)
 		if int(f.end)-n > headerLength {
-			dataEnd = int(f.end)
+			dataStart, dataEnd = n, int(f.end)
 		}
 		n = int(f.end)
 	}
 	if dataEnd > 0 {
-		c.dataEnd = c.position + int64(dataEnd)
+		c.dataStart, c.dataEnd = c.position+int64(dataStart), c.position+int64(dataEnd)
 	}
 	c.position += int64(n)
 	return n, len(group) == len(entries) && n < starts

@@ -19,6 +19,12 @@ var (
 	ErrClosed    = errors.New("the archive is closed")
 )
 
+// The kinds of what a start reports.
+var (
+	errDropped = errors.New("recovery dropped an unsound tail")
+	errNoEntry = fmt.Errorf("%w: segments have no entry", ErrDamaged)
+)
+
 // kindError gives an error a kind, and leaves its text alone.
 type kindError struct {
 	error

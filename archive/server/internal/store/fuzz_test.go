@@ -64,7 +64,11 @@ func fuzzFile(f *testing.F, name string, check func(*testing.T, error)) {
 		_ = s.retain()
 		_, _ = s.AddEmpty(describe(0))
 		must(t, s.Close())
-		opts.OnError = func(err error) { t.Errorf("the second start reported: %v", err) }
+		opts.OnError = func(err error) {
+			if !errors.Is(err, errNoEntry) { // the segments are still there
+				t.Errorf("the second start reported: %v", err)
+			}
+		}
 		_, err = open(d.FS, opts)
 		must(t, err)
 	})

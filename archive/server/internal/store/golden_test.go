@@ -2,6 +2,7 @@ package store
 
 import (
 	"archive/zip"
+	"errors"
 	"flag"
 	"os"
 	"reflect"
@@ -68,11 +69,15 @@ func TestGolden(t *testing.T) {
 	must(t, err)
 	defer files.Close()
 	opts := realOptions(t.TempDir())
-	opts.OnError = func(err error) { t.Error(err) }
+	var faults []error
+	opts.OnError = func(err error) { faults = append(faults, err) }
 	must(t, os.CopyFS(opts.Dir, files))
 	s, err := Open(opts)
 	must(t, err)
 	defer s.Close()
+	if len(faults) != 1 || !errors.Is(faults[0], errDropped) {
+		t.Errorf("the start reported %v, and not just the torn frame", faults)
+	}
 
 	for id, want := range map[int64][]frame{0: frames, 2: frames[:5], 3: frames[:7]} {
 		must(t, replay(s, id, want))

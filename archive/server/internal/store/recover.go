@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"fmt"
 	"sync"
 
 	"github.com/aeron/aeron/archive/server/internal/vfs"
@@ -48,44 +47,47 @@ func (s *Store) recover() {
 // recoverRecording stops a recording after the last of the sound frames that follow what is known to be whole.
 func (s *Store) recoverRecording(e *entry) error {
 	r, _ := s.snapshot(e)
-	var stop int64
-	var err error
-	if r.owned {
-		stop, err = s.findStop(&r)
-	} else {
-		stop, err = s.findForeignStop(&r)
+	c := cursor{disk: s.disk, Descriptor: r.Descriptor}
+	defer c.close()
+	findStop := s.findStop
+	if !r.owned {
+		findStop = s.findForeignStop
+	}
+	dropped, err := findStop(&r, &c)
+	if err == nil && dropped != nil {
+		s.opts.OnError(errorf(errDropped, "recording %d was cut at position %d, where a crash tore a write or data is damaged: %s", r.ID, c.position, dropped.Reason))
 	}
 	if err == nil {
 		// This also syncs the last frames, which a process that was killed may have left only in the page cache.
-		err = s.eraseAfter(&r.Descriptor, stop)
+		err = s.eraseAfter(&r.Descriptor, c.position)
 	}
 	if err == nil {
-		err = s.stopRecording(e, stop)
+		err = s.stopRecording(e, c.position)
 	}
 	return failed(err, "cannot recover recording %d", r.ID)
 }
 
-// findStop reads on from the checkpoint. A segment is synced before the next is made, so only the last can be torn.
-func (s *Store) findStop(r *record) (int64, error) {
-	c := cursor{disk: s.disk, Descriptor: r.Descriptor, spans: []span{{0, maxPosition, r.last.Checksum}}}
-	defer c.close()
-	c.position = max(r.StartPosition, r.last.To)
+// findStop moves c from the checkpoint to the stop position. dropped is as for [cursor.skipWritten].
+func (s *Store) findStop(r *record, c *cursor) (dropped *DamageError, err error) {
+	c.spans, c.position = []span{{0, maxPosition, r.last.Checksum}}, max(r.StartPosition, r.last.To)
 	for r.last.Checksum != NoChecksum {
-		if err := c.skipTo(r.segmentEnd(c.position)); errors.Is(err, ErrDamaged) {
-			// Frames in the next segment show that this one was whole, so this is damage, for replays to report.
-			next := cursor{disk: s.disk, Descriptor: r.Descriptor, position: r.segmentEnd(c.position)}
+		end := r.segmentEnd(c.position)
+		if dropped, err = c.skipWritten(end); err != nil {
+			return nil, err
+		}
+		if c.position < end {
+			// A segment is synced before the next is made. So frames in the next show that this is damage, for replays to report.
+			next := cursor{disk: s.disk, Descriptor: r.Descriptor, position: end}
 			goesOn, err := next.atFrame()
 			if next.close(); !goesOn || s.level == SyncNone {
-				return c.position, ignoreDamage(err)
+				return dropped, ignoreDamage(err)
 			}
-			c.position = next.position
-		} else if err != nil {
-			return 0, err
+			c.position = end
 		} else if err := s.syncSegment(segmentName(r.ID, c.base)); err != nil {
-			return 0, err
+			return nil, err
 		}
 	}
-	return c.position, nil
+	return nil, nil
 }
 
 func ignoreDamage(err error) error {
@@ -95,45 +97,96 @@ func ignoreDamage(err error) error {
 	return err
 }
 
-// findForeignStop reads the last segment of a recording that upstream was writing.
-func (s *Store) findForeignStop(r *record) (int64, error) {
-	spans, err := s.findSpans(r)
-	if err != nil {
-		return 0, err
+// skipWritten moves on until end, or until what may be a torn write. It passes damage that no tear explains, if a frame follows.
+// dropped is nil if all that it stops at is the end of the data, or a last frame that was not finished.
+func (c *cursor) skipWritten(end int64) (dropped *DamageError, err error) {
+	buf := getBuffer()
+	defer putBuffer(buf)
+	for {
+		err := c.skipTo(end)
+		damage, ok := errors.AsType[*DamageError](err)
+		if !ok {
+			return nil, err
+		}
+		rest := buf[:min(int64(len(buf)), end-c.position)]
+		if err := c.fill(rest); err != nil {
+			return nil, ignoreDamage(err)
+		}
+		length := headerLength
+		if p := c.place(c.position); p.holds(rest) {
+			length = min(frameSpace(rest), len(rest))
+		}
+		next := c.nextHeader(rest, length)
+		switch {
+		case next < 0 && hasBlankSector(rest[:length], c.position):
+			return nil, nil
+		case next < 0 || hasBlankSector(rest[:next], c.position):
+			return damage, nil
+		}
+		c.position += int64(next)
 	}
+}
+
+// nextHeader returns the offset of the first header, from an offset on, in the bytes at the cursor's position, or -1.
+func (c *cursor) nextHeader(rest []byte, offset int) int {
+	for ; offset < len(rest); offset += frameAlignment {
+		if p := c.place(c.position + int64(offset)); p.holds(rest[offset:]) {
+			return offset
+		}
+	}
+	return -1
+}
+
+// hasBlankSector reports whether the bytes at a position are all zeros in one of their sectors. Frames are written whole
+// and over zeros, so a torn one has such a sector.
+func hasBlankSector(b []byte, position int64) bool {
+	for n := int(vfs.SectorSize - position%vfs.SectorSize); len(b) > 0; b, n = b[n:], vfs.SectorSize {
+		if n = min(n, len(b)); isZero(b[:n]) {
+			return true
+		}
+	}
+	return false
+}
+
+// findForeignStop is findStop for a recording that upstream was writing. It has no checkpoint, and may have reported any frame
+// of its last segment. So only the headers are followed, and only the last frame may be dropped for its content.
+func (s *Store) findForeignStop(r *record, c *cursor) (dropped *DamageError, err error) {
 	files, err := s.listSegments(r.ID)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	c := cursor{disk: s.disk, Descriptor: r.Descriptor, spans: spans, foreign: s.opts.ForeignChecksum, position: r.StartPosition}
-	defer c.close()
+	c.position = r.StartPosition
 	for _, f := range files {
 		if f.name == segmentName(r.ID, r.segmentBase(f.base)) {
 			c.position = max(c.position, f.base)
 		}
 	}
-	// Upstream may use no checksum. A frame that was torn then shows only by a block that was never written.
-	buf := getBuffer()
-	defer putBuffer(buf)
-	var last int64 // where the last frame begins, if it is data
-	for end := r.segmentEnd(c.position); c.position < end; {
-		block, err := c.read(buf[:], end, end, 0)
-		if err != nil {
-			if err = ignoreDamage(err); err != nil {
-				return 0, err
-			}
-			break
-		}
-		last = c.position
-		for frames := block.Frames; len(frames) > 0; frames = frames[frameSpace(frames):] {
-			last = c.position - int64(len(frames))
-		}
+	if dropped, err = c.skipWritten(r.segmentEnd(c.position)); err != nil || c.dataEnd == 0 || c.dataEnd != c.position {
+		return dropped, err
 	}
-	for block := last&^(vfs.BlockSize-1) + vfs.BlockSize; last > 0 && block < c.position; block += vfs.BlockSize {
+	torn, err := s.isTorn(r, c)
+	if torn {
+		c.position = c.dataStart
+		dropped = &DamageError{r.ID, c.position, "its last frame is incomplete"}
+	}
+	return dropped, err
+}
+
+// isTorn reports whether part of the last frame that c has read was never written.
+func (s *Store) isTorn(r *record, c *cursor) (bool, error) {
+	for block := c.dataStart&^(vfs.BlockSize-1) + vfs.BlockSize; block < c.dataEnd; block += vfs.BlockSize {
 		if c.file.IsHole(block - c.base) {
-			s.opts.OnError(fmt.Errorf("recording %d ended in a torn frame at position %d, which was dropped", r.ID, last))
-			return last, nil
+			return true, nil
 		}
 	}
-	return c.position, nil
+	spans, err := s.findSpans(r)
+	if err != nil {
+		return false, err
+	}
+	frame := make([]byte, c.dataEnd-c.dataStart)
+	if err := readAt(c.file, frame, c.dataStart-c.base); err != nil {
+		return false, err
+	}
+	sum, _ := checksumAt(spans, c.dataStart, s.opts.ForeignChecksum)
+	return hasBlankSector(frame, c.dataStart) && !sum.matches(frame), nil
 }

@@ -34,7 +34,7 @@ type Options struct {
 	MaxAge   time.Duration // of history; 0 is no limit
 	MaxBytes int64         // likewise
 
-	// OnError hears of faults that no call returns: in recovery and in retention. It may be nil.
+	// OnError hears of faults that no call returns: in recovery and in retention. It may be nil, and is called from any goroutine.
 	OnError func(error)
 	// OnWrite is told, on the writers' goroutines, of each write with its sync. It may be nil.
 	OnWrite func(bytes int, took time.Duration)

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/aeron/aeron/archive/server/internal/vfs"
 )
@@ -56,6 +57,9 @@ func (s *Snapshot) Verify(ctx context.Context, id int64) (v Verification, err er
 		return v, errorf(ErrDamaged, "the catalog's entry for recording %d is damaged: %v", id, err)
 	}
 	v, err = s.store.verify(ctx, &e.record, e.end())
+	if err == nil {
+		err = s.store.checkStop(&e.record)
+	}
 	if !errors.Is(err, ErrDamaged) {
 		return v, err
 	}
@@ -65,11 +69,25 @@ func (s *Snapshot) Verify(ctx context.Context, id int64) (v Verification, err er
 		if failure != nil {
 			return v, failure
 		}
-		if v.Position < later.StartPosition || later.StopPosition != e.StopPosition && v.Position >= later.end() {
+		if v.Position < later.StartPosition || later.StopPosition != e.StopPosition && v.Position >= min(later.end(), e.end()) {
 			return now.Verify(ctx, id)
 		}
 	}
 	return v, err
+}
+
+// checkStop looks for a stop position that damage has lowered. A truncation would have erased what follows.
+func (s *Store) checkStop(r *record) error {
+	if !r.owned || r.StopPosition == None || r.StopPosition >= r.last.To ||
+		slices.ContainsFunc(s.notes.pending(), func(in intent) bool { return in.ID == r.ID }) {
+		return nil
+	}
+	c := cursor{disk: s.disk, Descriptor: r.Descriptor, position: r.StopPosition}
+	defer c.close()
+	if goesOn, err := c.atFrame(); !goesOn {
+		return ignoreDamage(err)
+	}
+	return c.damaged("the catalog stops it here, but it was recorded up to position %d and its frames go on", r.last.To)
 }
 
 func (s *Store) verify(ctx context.Context, r *record, end int64) (v Verification, err error) {

@@ -10,6 +10,9 @@ import (
 // BlockSize is the alignment, of the offset, the length and the memory, that [File.WriteDirect] needs.
 const BlockSize = 4096
 
+// SectorSize is the length of what a disk writes whole or not at all.
+const SectorSize = 512
+
 // Mode says how a file is opened.
 type Mode int
 

@@ -10,8 +10,6 @@ import (
 	"github.com/aeron/aeron/archive/server/internal/vfs"
 )
 
-const sectorSize = 512
-
 // content is a sparse file. Contents share blocks, which never change.
 type content struct {
 	blocks map[int64]*[vfs.BlockSize]byte
@@ -79,7 +77,7 @@ func (f *inode) writeBack(keep func() bool) {
 		if w.truncate && keep() {
 			f.durable.apply(w)
 		}
-		w.pieces(sectorSize, func(data []byte, offset int64) {
+		w.pieces(vfs.SectorSize, func(data []byte, offset int64) {
 			if keep() {
 				f.durable.put(data, offset)
 			}

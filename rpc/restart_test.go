@@ -20,6 +20,7 @@ import (
 	"github.com/aeron/aeron/driver"
 	dt "github.com/aeron/aeron/internal/duplex/duplextest"
 	"github.com/aeron/aeron/internal/testkit/proc"
+	"github.com/aeron/aeron/internal/testkit/testenv"
 	"github.com/aeron/aeron/rpc"
 )
 
@@ -57,51 +58,62 @@ func runServer(dir, channel, ledgerPath string) error {
 }
 
 func TestKillsAndRestartsUnder64Callers(t *testing.T) {
-	dt.Each(t, driver.Config{ConnectionTimeout: time.Second}, func(t *testing.T, h *dt.Hosts) {
-		ledgerPath := filepath.Join(t.TempDir(), "ledger")
-		var server *proc.Process
-		startServer := func() {
-			var err error
-			server, err = proc.Start(exec.Command(os.Args[0], serverArg, h.ServerDriver.Dir(), h.Channel, ledgerPath))
-			dt.Check(t, err)
-			t.Cleanup(server.Kill)
-		}
-		startServer()
-		c := &crowd{t: t, conn: dial(t, h), outcomes: map[uint64]error{}}
-		stop := c.start(64)
-		defer stop()
-
-		kill := func() { server.Kill(); startServer() }
-		replace := func() {
-			dt.Check(t, server.WriteLine(""))
-			dt.Eventually(t, "the server has stopped", func() bool { return server.Err() != nil })
-			startServer()
-		}
-		for _, fault := range []func(){kill, h.ServerDriver.Restart, replace, h.CallerDriver.Restart, kill, func() {}} {
-			from := c.last.Load()
-			dt.Eventually(t, "new calls succeed", func() bool { return c.succeeded.Load() > from+200 })
-			fault()
-		}
-		stop()
-
-		ledger, err := os.ReadFile(ledgerPath)
-		dt.Check(t, err)
-		runs := map[uint64]int{}
-		for entry := range slices.Chunk(ledger, 8) {
-			runs[binary.LittleEndian.Uint64(entry)]++
-		}
-		unknown := 0
-		for number, err := range c.outcomes {
-			if n := runs[number]; n > 1 || n == 0 && err == nil || n == 1 && errors.Is(err, rpc.ErrNotRun) {
-				t.Errorf("call %d ran %d times, and returned %v", number, n, err)
-			} else if errors.Is(err, rpc.ErrMayHaveRun) {
-				unknown++
-			}
-		}
-		if unknown == 0 {
-			t.Error("no fault caught a call in flight")
+	t.Parallel()
+	cfg := driver.Config{ConnectionTimeout: time.Second}
+	t.Run("ipc", func(t *testing.T) { killAndRestart(t, dt.Start(t, dt.IPC, cfg)) })
+	t.Run("udp", func(t *testing.T) {
+		if testenv.Isolate(t) != nil {
+			h := dt.Start(t, dt.UDP, cfg)
+			h.Channel = "aeron:udp?endpoint=127.0.0.1:2000" // in its own network, nothing can take this port during a restart
+			killAndRestart(t, h)
 		}
 	})
+}
+
+func killAndRestart(t *testing.T, h *dt.Hosts) {
+	ledgerPath := filepath.Join(t.TempDir(), "ledger")
+	var server *proc.Process
+	startServer := func() {
+		var err error
+		server, err = proc.Start(exec.Command(os.Args[0], serverArg, h.ServerDriver.Dir(), h.Channel, ledgerPath))
+		dt.Check(t, err)
+		t.Cleanup(server.Kill)
+	}
+	startServer()
+	c := &crowd{t: t, conn: dial(t, h), outcomes: map[uint64]error{}}
+	stop := c.start(64)
+	defer stop()
+
+	kill := func() { server.Kill(); startServer() }
+	replace := func() {
+		dt.Check(t, server.WriteLine(""))
+		dt.Eventually(t, "the server has stopped", func() bool { return server.Err() != nil })
+		startServer()
+	}
+	for _, fault := range []func(){kill, h.ServerDriver.Restart, replace, h.CallerDriver.Restart, kill, func() {}} {
+		from := c.last.Load()
+		dt.Eventually(t, "new calls succeed", func() bool { return c.succeeded.Load() > from+200 })
+		fault()
+	}
+	stop()
+
+	ledger, err := os.ReadFile(ledgerPath)
+	dt.Check(t, err)
+	runs := map[uint64]int{}
+	for entry := range slices.Chunk(ledger, 8) {
+		runs[binary.LittleEndian.Uint64(entry)]++
+	}
+	unknown := 0
+	for number, err := range c.outcomes {
+		if n := runs[number]; n > 1 || n == 0 && err == nil || n == 1 && errors.Is(err, rpc.ErrNotRun) {
+			t.Errorf("call %d ran %d times, and returned %v", number, n, err)
+		} else if errors.Is(err, rpc.ErrMayHaveRun) {
+			unknown++
+		}
+	}
+	if unknown == 0 {
+		t.Error("no fault caught a call in flight")
+	}
 }
 
 // A crowd makes numbered calls on one connection, with no deadline, and records how each ended.

@@ -28,9 +28,9 @@ type Conn struct {
 	udp    bool
 	vacate func() // frees its place at the listener; nil for a dialer
 
-	ctx       context.Context
-	cancel    context.CancelCauseFunc
-	ended     atomic.Bool
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	ended  atomic.Bool
 	// farewell is what the peer's last message says. The image can end as soon as that is read, before Poll returns.
 	farewell atomic.Pointer[error]
 

@@ -18,6 +18,7 @@ import (
 	"github.com/aeron/aeron/aerontest"
 	"github.com/aeron/aeron/driver"
 	dt "github.com/aeron/aeron/internal/duplex/duplextest"
+	"github.com/aeron/aeron/internal/testkit/testenv"
 )
 
 func listen(t *testing.T, h *dt.Hosts, maxConns int) *Listener {
@@ -119,6 +120,9 @@ func (b *lockedBuffer) Write(p []byte) (int, error) {
 func TestThousandConnectionsLeaveNothingBehind(t *testing.T) {
 	for _, transport := range []dt.Transport{dt.IPC, dt.UDP} {
 		t.Run(string(transport), func(t *testing.T) {
+			if transport == dt.UDP && testenv.Isolate(t) == nil { // or it would take ports that other tests have just found free
+				return
+			}
 			var log lockedBuffer
 			h := dt.Start(t, transport, driver.Config{Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))})
 			h.Channel = strings.Replace(h.Channel+"|term-length=64k", "ipc|", "ipc?", 1) // making the logs takes most of the time

@@ -144,6 +144,12 @@ func (w *waiter) wait(now, deadline clock.Mono) {
 	w.lastSleep = now
 	// If either way of waiting fails, the runner merely wakes early.
 	if w.spare && busy {
+		if w.entered {
+			// The thread that the gate woke was the one that served the runtime's poller. Unless a yield
+			// starts another, the program's other goroutines get no I/O for up to 20 ms.
+			w.entered = false
+			runtime.Gosched()
+		}
 		w.ready, _ = unix.EpollWait(w.epoll, w.events[:], -1)
 		return
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/aeron/aeron/archive"
 	"github.com/aeron/aeron/archive/internal/codec"
-	"github.com/aeron/aeron/archive/server/internal/channels"
 	"github.com/aeron/aeron/archive/server/internal/control"
 	"github.com/aeron/aeron/archive/server/internal/store"
 )
@@ -83,9 +82,9 @@ func (s *Server) updateChannel(r control.Request) error {
 		r.Answer(codec.CodeRecordingUnknown, r.RecordingID, "")
 		return nil //nolint:nilerr // the protocol answers this with a code, and not with an error
 	}
-	channel, err := channels.Parse(r.Channel)
+	channel, err := channelToStore(r.Channel)
 	if err == nil {
-		err = s.store.UpdateChannel(r.RecordingID, channel.Stripped().String(), r.Channel)
+		err = s.store.UpdateChannel(r.RecordingID, channel.String(), r.Channel)
 	}
 	if err == nil {
 		r.OK(0)

@@ -265,3 +265,15 @@ func TestStopDoesNotTakeUpAnImageAgain(t *testing.T) {
 	must(w.archive.StopPosition(w.ctx, recording))(w) // this waits for the stop
 	equal(w, "errors", w.counter(counters.TypeArchiveErrors), 1)
 }
+
+// A descriptor that fits no response would end every client's listing at that recording.
+func TestChannelTooLongToListIsRefused(t *testing.T) {
+	w := newWorld(t, server.Config{})
+	id := w.recorded("aeron:ipc?term-length=64k|alias="+strings.Repeat("x", 3900), 1)
+	long := "aeron:ipc?alias=" + strings.Repeat("x", 4070)
+	_, startErr := w.archive.StartRecording(w.ctx, archive.Source{Channel: long, StreamID: streamID})
+	updateErr := w.archive.UpdateChannel(w.ctx, id, long)
+	equal(w, "recordings", len(must(w.archive.ListRecordings(w.ctx, 0, 9))(w)), 1)
+	w.fails(startErr, archive.CodeGeneric, "too long")
+	w.fails(updateErr, archive.CodeGeneric, "too long")
+}

@@ -17,6 +17,10 @@ import (
 // maxSubscriptions limits the recording subscriptions, most of which may have no publisher.
 const maxSubscriptions = 1 << 14
 
+// maxChannelsLength limits a recording's channel and stripped channel together. Its descriptor then fits a response on
+// the shortest term, and so cannot break another client's listing.
+const maxChannelsLength = 7900
+
 // subscription is a stream that the archive has been asked to record. Each of its images becomes a recording.
 type subscription struct {
 	// request gives the channel, stream id, location and auto-stop, and is sent the signals and errors.
@@ -67,7 +71,7 @@ func errExtendActive(id int64) error {
 // subscribe starts a subscription, and answers its request with its id.
 func (s *Server) subscribe(sub *subscription) error {
 	r := &sub.request
-	channel, err := channels.Parse(r.Channel)
+	channel, err := channelToStore(r.Channel)
 	if err != nil {
 		return err
 	}
@@ -76,7 +80,6 @@ func (s *Server) subscribe(sub *subscription) error {
 	} else if free <= s.cfg.LowStorageThreshold {
 		return control.Refusal(archive.CodeStorageSpace, "low storage: usableSpace=%d is not above threshold=%d", free, s.cfg.LowStorageThreshold)
 	}
-	channel = channel.Stripped()
 	sub.key, sub.stripped = channel.Key(r.StreamID), channel.String()
 	if channel.IsUDP() && !r.Remote {
 		channel = channel.Spy()
@@ -111,6 +114,16 @@ func (s *Server) subscribe(sub *subscription) error {
 	sub.stream, s.streams[sub] = stream, struct{}{}
 	r.OK(sub.id())
 	return nil
+}
+
+// channelToStore returns the stripped form of a recording's channel.
+func channelToStore(text string) (channels.Channel, error) {
+	channel, err := channels.Parse(text)
+	channel = channel.Stripped()
+	if length := len(text) + len(channel.String()); err == nil && length > maxChannelsLength {
+		err = fmt.Errorf("the channel is too long to list: with its stripped form it takes %d bytes, and the limit is %d", length, maxChannelsLength)
+	}
+	return channel, err
 }
 
 func (s *Server) reserve(sub *subscription) error {

@@ -307,6 +307,9 @@ func BenchmarkOpenAndFindIn100000(b *testing.B) {
 	s, err := Open(opts)
 	must(b, err)
 	fill(b, s, 100_000)
+	for _, e := range s.entries { // a start lists the segments
+		must(b, os.WriteFile(s.Path(segmentName(e.ID, 0)), nil, 0o644))
+	}
 	for b.Loop() {
 		must(b, s.Close())
 		s, err = Open(opts)

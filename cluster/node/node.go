@@ -81,8 +81,14 @@ func run(ctx context.Context, cfg Config, services []service.Service) (err error
 	if err == nil || errors.Is(err, service.ErrConsensusLost) {
 		consensus.await(ctx)
 	}
-	if errors.Is(err, service.ErrConsensusLost) {
-		return consensus.explain()
+	if !errors.Is(err, service.ErrConsensusLost) {
+		return err
 	}
-	return err
+	// A service that fails stops the consensus module, and that the other services, which may be the first to return.
+	for len(ended) > 0 {
+		if err := <-ended; err != nil && !errors.Is(err, service.ErrConsensusLost) {
+			return err
+		}
+	}
+	return consensus.explain()
 }

@@ -39,7 +39,8 @@ func Run(ctx context.Context, svc Service, cfg Config) error {
 	case n.ctx.Err() != nil && errors.Is(err, context.Canceled):
 		err = context.Cause(n.ctx)
 	}
-	if n.monitor != nil {
+	// To stop the consensus module is the usual way to stop a node. If that has failed, its own log says why.
+	if n.monitor != nil && !errors.Is(err, ErrConsensusLost) {
 		n.monitor.record(err)
 	}
 	return fmt.Errorf("%s: %w", cfg.Name, err)

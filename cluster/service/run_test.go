@@ -194,8 +194,8 @@ func TestRunEndsWithTheCause(t *testing.T) {
 				t.Errorf("Run returns %v, want %v", err, c.is)
 			}
 			mark := must(os.ReadFile(filepath.Join(f.cfg.Dir, "cluster-mark-service-0.dat")))(t)
-			if _, cause, _ := strings.Cut(err.Error(), ": "); !strings.Contains(string(mark), cause) {
-				t.Error("the mark file lacks the error")
+			if _, cause, _ := strings.Cut(err.Error(), ": "); strings.Contains(string(mark), cause) == errors.Is(err, ErrConsensusLost) {
+				t.Error("the mark file should have every error but the loss of the consensus module")
 			}
 		})
 	}

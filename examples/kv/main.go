@@ -133,6 +133,9 @@ func obey(ctx context.Context, command string, n *nodes, c *client) (string, err
 		} else if n.stops[id] == nil {
 			n.start(ctx, id)
 		}
+		if n.running() < 2 {
+			c.close() // a leader that has just started would end the session without a word
+		}
 		return "ok", nil
 	case n.running() < 2:
 		return "", errors.New("the store needs two nodes: start one")

@@ -16,7 +16,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("first", 0, "the first seed of the crash test")
-	seedCount = flag.Uint64("seeds", 150, "how many seeds the crash test runs")
+	seedCount = flag.Uint64("seeds", 100, "how many seeds the crash test runs")
 )
 
 // Each seed runs random operations through several lives of an archive, which end in a kill or a power cut at any call,

@@ -52,6 +52,8 @@ type Store struct {
 	arena arena
 	lock  io.Closer
 
+	directSlots chan struct{} // see maxUnsyncedDirect
+
 	closed    atomic.Bool
 	stop      chan struct{} // ends retention
 	retention sync.WaitGroup
@@ -153,7 +155,7 @@ func newStore(dir vfs.FS, opts Options) *Store {
 	if opts.now == nil {
 		opts.now = time.Now
 	}
-	s := &Store{opts: opts, stop: make(chan struct{})}
+	s := &Store{opts: opts, stop: make(chan struct{}), directSlots: make(chan struct{}, maxUnsyncedDirect)}
 	s.disk, s.checksum, s.minLength = disk{dir, opts.Sync}, opts.Checksum, cmp.Or(opts.catalogLength, minCatalogLength)
 	s.notes.disk = s.disk
 	return s

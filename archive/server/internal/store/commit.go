@@ -164,7 +164,10 @@ func (c *catalog) writeDoubtful() error {
 				c.doubtful = append(c.doubtful, e)
 			}
 		}
-		if err := errors.Join(c.writeNextID(), c.file.Truncate(c.end), c.file.Truncate(max(c.end, c.minLength))); err != nil {
+		if err := errors.Join(c.writeNextID(), c.file.Truncate(c.end), c.syncFile(c.file)); err != nil {
+			return err
+		}
+		if err := c.file.Truncate(max(c.end, c.minLength)); err != nil {
 			return err
 		}
 	}

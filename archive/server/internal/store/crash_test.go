@@ -30,6 +30,14 @@ func TestCrashSeeds(t *testing.T) {
 	}
 }
 
+func TestSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{91, 7895} {
+		if err := newWorld(seed).run(); err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+		}
+	}
+}
+
 func TestCrashTestNoticesMissingSyncs(t *testing.T) {
 	for _, suffix := range []string{".rec", catalogName, stagedSuffix, "."} {
 		noticed := false

@@ -89,7 +89,7 @@ func (s *Subscription) takeGap() error {
 // arm registers for a wake-up from every image, and reports whether new data is sure to cause one.
 func (s *Subscription) arm() bool {
 	sure := s.client.conductor.Slot() != bell.None
-	for img := range s.Images() {
+	for _, img := range *s.images.Load() {
 		sure = img.arm() && sure
 	}
 	return sure

@@ -183,6 +183,9 @@ func (s *Server) shutDown() (err error) {
 	s.stopping = true
 	streams := slices.Collect(maps.Keys(s.streams))
 	s.mu.Unlock()
+	if len(streams) > 0 {
+		s.awaitAnnouncements()
+	}
 	for _, sub := range streams {
 		s.stopSubscription(sub, nil)
 	}

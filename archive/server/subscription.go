@@ -201,6 +201,12 @@ func (s *Server) stopSubscription(sub *subscription, accepted func()) {
 	}
 }
 
+// awaitAnnouncements waits until the driver has announced every image whose publisher can already send. A driver
+// connects the publisher first, but it announces the image before it answers the next command. Any command will do.
+func (s *Server) awaitAnnouncements() {
+	_, _ = s.client.NextSessionID(s.life, 0) // this fails at once on a driver that is too old, or has gone
+}
+
 // allSubscriptions returns the subscriptions that have started, oldest first.
 func (s *Server) allSubscriptions() (subs []*subscription) {
 	s.mu.Lock()
@@ -237,6 +243,7 @@ func (s *Server) stopMatching(r control.Request, match func(*subscription) bool,
 	if i < 0 {
 		return control.Refusal(archive.CodeUnknownSubscription, "%s", otherwise)
 	}
+	s.awaitAnnouncements()
 	s.stopSubscription(subs[i], func() { r.OK(0) })
 	<-subs[i].done
 	return nil

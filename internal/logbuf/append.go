@@ -87,11 +87,7 @@ func (w *Writer) OfferV(reserved int64, parts ...[]byte) (int64, error) {
 	f.reserved = reserved
 	at := HeaderLength
 	for _, part := range parts {
-		if len(part) >= shortestBulk && w.bulk.lap != 0 {
-			w.bulk.copyBulk(f.bytes(at, len(part)), part)
-		} else {
-			put(unsafe.Add(unsafe.Pointer(f), at), part)
-		}
+		put(unsafe.Add(unsafe.Pointer(f), at), part)
 		at += len(part)
 	}
 	w.commit(f, wholeHead, at)

@@ -49,7 +49,7 @@ func TestHotPathsCallOnlyForWhatIsRare(t *testing.T) {
 	listing := compile(t, "-S")
 	for name, rare := range map[string]string{
 		"(*Writer).Offer":    "offerSlowly fill wake",
-		"(*Writer).OfferV":   "offerFragments reserve memmove copyBulk wake",
+		"(*Writer).OfferV":   "offerFragments reserve memmove wake",
 		"(*Writer).offerRun": "ProducerPosition Offer reserve memmove published",
 		"(*Writer).TryClaim": "badClaim claimSlowly blanked",
 		"(*Claim).Finish":    "abandon wake",

@@ -68,7 +68,6 @@ type Writer struct {
 	ringer    bell.Ringer
 	abandoned error
 	counters  *shm.Mapping // keeps limit alive
-	bulk      bulkCopier   // only an exclusive writer has one
 	_         [shm.CacheLine]byte
 }
 
@@ -97,7 +96,6 @@ func NewWriter(cfg WriterConfig) *Writer {
 	}
 	if w.exclusive {
 		w.moveTo(place(l.RawTail(int(l.ActiveTermCount()))))
-		w.bulk = newBulkCopier(l)
 		w.selfCleaning = l.extended && l.load32(offSelfCleaning) != 0
 	}
 	return w

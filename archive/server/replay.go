@@ -104,13 +104,14 @@ func (p *replay) run(channel channels.Channel) {
 	if p.release(err == nil); expected {
 		return
 	}
-	err = fmt.Errorf("%w, recordingId=%d, replaySessionId=%d", err, r.RecordingID, p.id)
+	// The log merges equal texts, so without the replay's id a client that tries again and again does not fill it.
+	err = fmt.Errorf("%w, recordingId=%d", err, r.RecordingID)
 	if p.connected.Load() {
 		s.report(err)
 	} else {
 		s.warn(err)
 	}
-	r.Fail(withCode(err))
+	r.Fail(withCode(fmt.Errorf("%w, replaySessionId=%d", err, p.id)))
 }
 
 func (p *replay) send() error {

@@ -8,9 +8,9 @@ import (
 	"github.com/aeron/aeron/archive/server/internal/vfs"
 )
 
-// wholeFrames returns frames that have no sector of zeros.
-func wholeFrames(count int) (frames []frame) {
-	for i := range int64(count) {
+// wholeFrames returns ten frames of 1 KiB that have no sector of zeros.
+func wholeFrames() (frames []frame) {
+	for i := range int64(10) {
 		frames = append(frames, newFrame(i*1024, 1024, uint64(i)))
 	}
 	return frames
@@ -26,7 +26,7 @@ func afterPowerCut(t *testing.T, frames []frame, damage func(*rig)) *rig {
 }
 
 func TestRecoveryKeepsDamagePastTheCheckpoint(t *testing.T) {
-	frames := wholeFrames(10)
+	frames := wholeFrames()
 	for _, offset := range []int64{offTermID, offSession, 700} {
 		r := afterPowerCut(t, frames, func(r *rig) { r.flip(0, frames[3].position+offset) })
 		if d := r.descriptor(0); d.StopPosition != endOf(frames) {
@@ -42,7 +42,7 @@ func TestRecoveryKeepsDamagePastTheCheckpoint(t *testing.T) {
 }
 
 func TestRecoverySaysWhatItDrops(t *testing.T) {
-	frames := wholeFrames(10)
+	frames := wholeFrames()
 	blank := func(position int64) func(*rig) {
 		return func(r *rig) { r.patch(segmentName(0, 0), position, vfs.SectorSize, func(b []byte) { clear(b) }) }
 	}
@@ -66,7 +66,7 @@ func TestRecoverySaysWhatItDrops(t *testing.T) {
 }
 
 func TestWrongSettingDoesNotCostUpstreamsSegment(t *testing.T) {
-	frames := wholeFrames(10)
+	frames := wholeFrames()
 	r := newRig(t, func(o *Options) { o.ForeignChecksum = CRC32 })
 	r.upstreamExtends(r.record(frames[:1]), frames[1:], NoChecksum, None)
 	wantKind(t, replay(r.Store, 0, frames), ErrDamaged)
@@ -134,7 +134,7 @@ func TestOlderCatalogDoesNotCostTheSegments(t *testing.T) {
 }
 
 func TestVerifyFindsALoweredStopPosition(t *testing.T) {
-	frames := wholeFrames(10)
+	frames := wholeFrames()
 	r := newRig(t)
 	damaged, truncated := r.record(frames), r.record(frames)
 	r.patchEntry(damaged, offStopPosition, frames[2].position)
@@ -149,4 +149,29 @@ func TestVerifyFindsALoweredStopPosition(t *testing.T) {
 		must(t, r.Truncate(truncated, frames[2].position, anyCount))
 		r.extend(truncated, frames[2:])
 	}
+}
+
+// The work must follow the files that exist, and not the positions that the catalog claims.
+func TestWildPositionsCostNoTimeAndNoHistory(t *testing.T) {
+	const wild = 1 << 60
+	frames := wholeFrames()
+	r := newRig(t)
+	sound, foreign, source := r.record(frames), r.record(frames), r.record(frames)
+	destination, err := r.AddEmpty(describe(wild))
+	must(t, err)
+	r.patchEntry(foreign, offOwner, 12345)
+	r.patchEntry(foreign, offSynced, wild)
+	r.patchEntry(foreign, offStopPosition, wild)
+	r.patchEntry(source, offStopPosition, wild)
+	r.restart()
+	wantKind(t, replay(r.Store, foreign, frames), ErrDamaged)
+	wantText(t, r.Migrate(source, destination, anyCount), "missing src segment")
+	r.Store.opts.MaxBytes = termLength
+	must(t, r.retain())
+	must(t, replay(r.Store, sound, frames))
+
+	later := framesTo(wild, wild+100, 1)
+	r.extend(source, later)
+	must(t, r.retain())
+	must(t, replay(r.Store, source, later))
 }

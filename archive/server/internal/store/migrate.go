@@ -32,8 +32,9 @@ func (s *Store) migrate(source, destination *entry, accepted Accepted) error {
 		accepted(0)
 		return nil
 	}
-	bases := src.segmentsOf(in)
-	for _, base := range bases {
+	count := 0
+	for base := src.segmentBase(in.From); base < in.To; base += int64(src.SegmentLength) {
+		count++
 		if err := s.checkMove(segmentName(src.ID, base), segmentName(dst.ID, base)); err != nil {
 			return err
 		}
@@ -55,7 +56,7 @@ func (s *Store) migrate(source, destination *entry, accepted Accepted) error {
 		s.mu.Lock()
 		source.endReaders()
 		s.mu.Unlock()
-		if err := s.moveSegments(src.ID, dst.ID, bases); err != nil {
+		if err := s.moveSegments(src.ID, dst.ID, src.segmentBase(in.From), in.To); err != nil {
 			return err
 		}
 		return s.update(destination, func(r *record) {
@@ -68,7 +69,7 @@ func (s *Store) migrate(source, destination *entry, accepted Accepted) error {
 	}, func() {
 		// A client that is told of the move must find the source empty. If this fails, so does the finish that follows.
 		_ = s.emptySource(source)
-		accepted(len(bases))
+		accepted(count)
 	})
 }
 
@@ -107,14 +108,6 @@ func checkMigration(src, dst *Descriptor) error {
 	return nil
 }
 
-// segmentsOf returns where the segments that an intent moves begin.
-func (d *Descriptor) segmentsOf(in intent) (bases []int64) {
-	for base := d.segmentBase(in.From); base < in.To; base += int64(d.SegmentLength) {
-		bases = append(bases, base)
-	}
-	return bases
-}
-
 func (s *Store) checkMove(from, to string) error {
 	if exists, err := s.exists(from); err != nil {
 		return err
@@ -127,12 +120,16 @@ func (s *Store) checkMove(from, to string) error {
 	return fmt.Errorf("preexisting dst segment file %s", s.Path(to))
 }
 
-// moveSegments renames those of the segments that have not been renamed yet.
-func (s *Store) moveSegments(fromID, toID int64, bases []int64) error {
-	for _, base := range bases {
-		if err := ignoreMissing(s.Rename(segmentName(fromID, base), segmentName(toID, base))); err != nil {
-			return failed(err, "cannot move a segment of recording %d", fromID)
+// moveSegments renames those of the segments that begin between two positions and have not been renamed yet.
+func (s *Store) moveSegments(fromID, toID, from, to int64) error {
+	files, err := s.listSegments(fromID)
+	for _, f := range files {
+		if err == nil && f.base >= from && f.base < to && f.name == segmentName(fromID, f.base) {
+			err = s.Rename(f.name, segmentName(toID, f.base))
 		}
+	}
+	if err != nil {
+		return failed(err, "cannot move a segment of recording %d", fromID)
 	}
 	return s.syncDir()
 }
@@ -156,7 +153,7 @@ func (s *Store) finishMove(in intent) error {
 	case !src.usable() || src.StartPosition != in.From || src.StopPosition != in.To && src.StopPosition != in.From:
 		return nil // upstream has changed it since
 	case dst.StartPosition == in.To || dst.StopPosition == in.From:
-		return s.moveSegments(dst.ID, src.ID, src.segmentsOf(in))
+		return s.moveSegments(dst.ID, src.ID, src.segmentBase(in.From), in.To)
 	}
 	if err := s.emptySource(source); err != nil {
 		return err

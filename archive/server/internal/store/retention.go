@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"container/heap"
 	"errors"
+	"io/fs"
 	"time"
 )
 
@@ -80,7 +81,11 @@ func (s *Store) expired() (parts []candidate) {
 		}
 	}
 	for _, e := range entries {
-		consider(e, 0)
+		if r, end := s.snapshot(e); s.endIsMissing(&r, end) {
+			excess -= end - r.StartPosition
+		} else {
+			consider(e, 0)
+		}
 	}
 	index := map[*entry]int{}
 	for len(oldest) > 0 && (excess > 0 || oldest[0].written.Before(cutoff)) {
@@ -99,6 +104,16 @@ func (s *Store) expired() (parts []candidate) {
 		}
 	}
 	return parts
+}
+
+// endIsMissing reports whether a recording claims to go on past its files. Its stop position may then be damaged,
+// and nothing must be deleted to make room for it.
+func (s *Store) endIsMissing(r *record, end int64) bool {
+	if r.state != stateValid || !r.usable() || end <= r.segmentEnd(r.StartPosition) {
+		return false
+	}
+	exists, _ := s.exists(segmentName(r.ID, r.segmentBase(end-1)))
+	return !exists
 }
 
 // survey returns by how much the recordings exceed MaxBytes, and those of which something may have to go.
@@ -144,13 +159,27 @@ func (s *Store) partFrom(e *entry, from int64) (candidate, bool) {
 	}
 	if base := r.segmentBase(c.from); e.oldest.written.IsZero() || e.oldest.base != base {
 		_, written, err := s.Stat(segmentName(r.ID, base))
-		if ignoreMissing(err) != nil {
+		if errors.Is(err, fs.ErrNotExist) { // a run of missing segments is one part, and the oldest of all
+			c.to, err = s.nextSegment(&r.Descriptor, c.to, r.segmentBase(min(end, max(needed, c.to))))
+		}
+		if err != nil {
 			return c, false
 		}
-		e.oldest = segmentAge{base, written} // a missing segment counts as the oldest of all
+		e.oldest = segmentAge{base, written}
 	}
 	c.written = e.oldest.written
 	return c, true
+}
+
+// nextSegment returns where the first segment that exists begins, from one position on and up to another.
+func (s *Store) nextSegment(d *Descriptor, from, to int64) (int64, error) {
+	files, err := s.listSegments(d.ID)
+	for _, f := range files {
+		if f.base >= from {
+			to = min(to, d.segmentBase(f.base))
+		}
+	}
+	return to, err
 }
 
 // deleteUpTo deletes a candidate and all before it, unless it has stopped being one.

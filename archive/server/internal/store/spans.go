@@ -55,12 +55,25 @@ func (s *Store) storedSpans(r *record) []span {
 // and so replaced any tail of them. They then end with the last frame that has its checksum.
 func (s *Store) findSpans(r *record) ([]span, error) {
 	spans := s.storedSpans(r)
-	if r.owned {
+	if r.owned || len(spans) == 0 {
 		return spans, nil
+	}
+	files, err := s.listSegments(r.ID)
+	if err != nil {
+		return nil, err
+	}
+	// stored lowers a position to where the files below it end, so that the work is bounded by them.
+	stored := func(position int64) (end int64) {
+		for _, f := range files {
+			if f.base < position {
+				end = max(end, min(position, r.segmentEnd(f.base)))
+			}
+		}
+		return end
 	}
 	for i, sp := range slices.Backward(spans) {
 		from := max(sp.From, r.StartPosition)
-		for to := sp.To; to > from && sp.Checksum != NoChecksum; {
+		for to := stored(sp.To); to > from && sp.Checksum != NoChecksum; {
 			first := max(from, r.termBase(to-1))
 			c := cursor{disk: s.disk, Descriptor: r.Descriptor, spans: []span{{0, maxPosition, sp.Checksum}}, position: first}
 			err := c.skipTo(to)
@@ -71,7 +84,7 @@ func (s *Store) findSpans(r *record) ([]span, error) {
 			if c.dataEnd > first {
 				return clip(spans[:i+1], 0, c.dataEnd), nil
 			}
-			to = first
+			to = stored(first)
 		}
 	}
 	return nil, nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,7 +52,7 @@ func TestServiceRestartsFromItsSnapshot(t *testing.T) {
 
 	f.start(99, id)
 	client := must(f.client.AddSubscription(f.ctx, egressURI, 2))(t)
-	f.join(Leader, math.MaxInt64)
+	f.join(Leader)
 	f.say(2, "hello")
 	f.expectReply(client, "hello")
 	f.expect("restored "+state, "leader", "2 says hello")

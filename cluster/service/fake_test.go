@@ -131,7 +131,7 @@ func (f *fake) start(recordings ...int64) {
 func (f *fake) lead() *aeron.Subscription {
 	f.t.Helper()
 	f.start()
-	f.join(Leader, math.MaxInt64)
+	f.join(Leader)
 	f.expect("leader")
 	return f.open(1)
 }
@@ -148,16 +148,16 @@ func (f *fake) open(id int64) *aeron.Subscription {
 func (f *fake) command(m message) { must(f.commands.Send(f.ctx, m.Append(nil)))(f.t) }
 
 // announce makes a new log that starts at f.position, and tells the service to join it.
-func (f *fake) announce(role Role, end int64) {
+func (f *fake) announce(role Role) {
 	channel := aeron.IPCChannel().WithInitialPosition(f.position, 7, termLength)
 	f.log = must(f.client.AddExclusivePublication(f.ctx, channel.String(), logStream))(f.t)
-	f.command(message{Template: codec.JoinLog, Position: f.position, MaxPosition: end, MemberID: 2, LogSessionID: f.log.SessionID(),
+	f.command(message{Template: codec.JoinLog, Position: f.position, MaxPosition: math.MaxInt64, MemberID: 2, LogSessionID: f.log.SessionID(),
 		StreamID: logStream, Code: int32(role), Channel: aeron.IPCChannel().WithSessionID(f.log.SessionID()).String()})
 }
 
-func (f *fake) join(role Role, end int64) {
+func (f *fake) join(role Role) {
 	f.t.Helper()
-	f.announce(role, end)
+	f.announce(role)
 	f.ack(f.position)
 }
 

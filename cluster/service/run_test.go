@@ -56,10 +56,10 @@ func TestOnlyCommittedEventsAreApplied(t *testing.T) {
 	f.write(f.encode(1, "discarded"))
 
 	f.position = kept
-	f.join(Follower, math.MaxInt64)
+	f.join(Follower)
 	f.say(1, "unanswered")
 	f.expect("1 says kept", "follower", "1 says unanswered")
-	f.join(Leader, math.MaxInt64)
+	f.join(Leader)
 	f.say(1, "answered")
 	f.expectReply(client, "answered")
 }
@@ -67,14 +67,14 @@ func TestOnlyCommittedEventsAreApplied(t *testing.T) {
 func TestMessageMaySpanAReplayAndTheLiveLog(t *testing.T) {
 	f := newFake(t)
 	f.start()
-	f.join(Follower, math.MaxInt64)
+	f.join(Follower)
 	f.open(1)
 	text := strings.Repeat("x", 2000)
 	start, data, first := f.position, f.encode(1, text), f.log.MaxPayloadLength()
 	f.write(data)
 	f.position = start + int64(first+aeron.HeaderLength)
 	f.commit.Set(f.position)
-	f.join(Follower, math.MaxInt64)
+	f.join(Follower)
 
 	le, rest := binary.LittleEndian, data[first:]
 	frame := append(le.AppendUint32(nil, uint32(aeron.HeaderLength+len(rest))), 0, aeron.FlagEnd, 1, 0)
@@ -90,7 +90,7 @@ func TestRequestsSurviveBackPressure(t *testing.T) {
 	f := newFake(t)
 	f.cfg.ServiceID = 2
 	f.start()
-	f.join(Follower, math.MaxInt64)
+	f.join(Follower)
 	f.open(1)
 	const count = 3000 // several times what the control channel holds
 	f.onMessage(func(c *Cluster, s *Session, _ []byte) error {
@@ -115,7 +115,7 @@ func TestRequestsSurviveBackPressure(t *testing.T) {
 	if h, _ := codec.DecodeSessionHeader(data); h.SessionID != 2 || string(data[codec.SessionHeaderLength:]) != "done" {
 		t.Errorf("the service's message is %q", data)
 	}
-	f.join(Leader, math.MaxInt64)
+	f.join(Leader)
 	f.expectRequest(message{Template: codec.CloseSession, SessionID: 1})
 }
 
@@ -152,7 +152,7 @@ func TestRunEndsWithTheCause(t *testing.T) {
 				return nil
 			})
 			f.say(1, "")
-			f.announce(Follower, math.MaxInt64)
+			f.announce(Follower)
 		}, errNotInEvent, ""},
 		"context":                  {func(f *fake) { f.stop() }, context.Canceled, ""},
 		"consensus module died":    {func(f *fake) { f.client.Close() }, ErrConsensusLost, ""},
@@ -177,7 +177,7 @@ func TestRunEndsWithTheCause(t *testing.T) {
 		"gap between logs": {func(f *fake) {
 			f.log.Close()
 			f.position += 64
-			f.announce(Follower, math.MaxInt64)
+			f.announce(Follower)
 		}, nil, "starts at position 192, but the service has reached 128"},
 		"log ends before the shutdown": {func(f *fake) {
 			f.log.Close()
@@ -238,7 +238,7 @@ func TestLongWaitsAreLogged(t *testing.T) {
 	f.expectLogged("the consensus module of cluster 3 to start")
 	f.launch()
 	f.ack(0)
-	f.join(Follower, math.MaxInt64)
+	f.join(Follower)
 	f.onMessage(func(*Cluster, *Session, []byte) error { <-f.ctx.Done(); return nil })
 	f.say(1, "")
 	f.expectLogged("the service's handler to return")

@@ -17,6 +17,8 @@ type store struct {
 	Last map[int64]string
 }
 
+var _ service.SessionHandler = (*store)(nil)
+
 func newStore() *store { return &store{Values: map[string]string{}, Last: map[int64]string{}} }
 
 func (s *store) OnMessage(_ *service.Cluster, session *service.Session, msg []byte) error {

@@ -9,10 +9,10 @@ import (
 
 func TestNapsLastTheirTime(t *testing.T) {
 	var sleepers sync.WaitGroup
-	for i := range time.Duration(40) { // more than there are timers to reuse
+	for i := range 40 { // more than there are timers to reuse
 		sleepers.Go(func() {
 			for range 5 {
-				start, period := time.Now(), i*30*time.Microsecond
+				start, period := time.Now(), time.Duration(30*i)*time.Microsecond
 				if nap(period); time.Since(start) < period {
 					t.Errorf("a nap of %v took %v", period, time.Since(start))
 				}

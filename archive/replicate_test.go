@@ -255,3 +255,14 @@ func TestStoppingAnArchiveEndsItsReplications(t *testing.T) {
 	equal(t, "end", must(r.Client().StopPosition(patiently(t), 0))(t), end)
 	eventually(t, "the client to stop", func() bool { return r.client.Err() != nil && !errors.Is(r.client.Err(), aeron.ErrClosed) })
 }
+
+func TestCopyOfWhatRetentionHasTakenIsNotInSync(t *testing.T) {
+	t.Parallel()
+	source := startSite(t, server.Config{ControlChannel: aerontest.UDPChannel(t), MaxAge: time.Millisecond})
+	r, pub, c := startReplica(t, source, server.Config{}), source.publish(ipc), source.Client()
+	r.signals(r.replicate(archive.Replication{StopPosition: store(t, pub, 0, 10)}), made, extended, ended, stopped)
+	end := send(t, pub, 10, 20)
+	failsWith(t, pub.Close(), nil)
+	eventually(t, "retention", func() bool { return must(c.StartPosition(patiently(t), 0))(t) == end })
+	r.fails(r.replicate(archive.Replication{Extend: true}), archive.CodeInvalidPosition, "now starts at")
+}

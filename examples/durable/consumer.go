@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strconv"
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/archive"
@@ -15,17 +14,16 @@ import (
 
 // consume prints the orders that follow the position in a file, and keeps that up to date.
 func consume(ctx context.Context, driver aeron.Config, positionFile string, out io.Writer) error {
-	position := int64(archive.FromStart)
+	cfg := archive.SubscriptionConfig{Driver: driver, Name: name, StreamID: streamID, LiveChannel: channel}
 	text, err := os.ReadFile(positionFile)
 	if err == nil {
-		position, err = strconv.ParseInt(string(text), 10, 64)
+		cfg.Name = "" // a position belongs to one recording, and the name may pass to another if that is purged
+		_, err = fmt.Sscan(string(text), &cfg.RecordingID, &cfg.Position)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+		return fmt.Errorf("reading %s: %w", positionFile, err)
 	}
-	sub, err := archive.OpenSubscription(ctx, archive.SubscriptionConfig{
-		Driver: driver, Name: name, StreamID: streamID, LiveChannel: channel, Position: position,
-	})
+	sub, err := archive.OpenSubscription(ctx, cfg)
 	if err != nil {
 		return err
 	}
@@ -35,7 +33,7 @@ func consume(ctx context.Context, driver aeron.Config, positionFile string, out 
 			return err
 		}
 		// A kill just here repeats one order. To rule that out, store the position in the same transaction as the result.
-		if err := os.WriteFile(positionFile+".new", strconv.AppendInt(nil, h.Position(), 10), 0o600); err != nil {
+		if err := os.WriteFile(positionFile+".new", fmt.Appendln(nil, sub.RecordingID(), h.Position()), 0o600); err != nil {
 			return err
 		}
 		return os.Rename(positionFile+".new", positionFile)

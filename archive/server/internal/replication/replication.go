@@ -139,6 +139,9 @@ func (r *Replication) prepare() (position int64, err error) {
 		case from.StartPosition != from.StopPosition && (have.InitialTermID != from.InitialTermID || have.TermLength != from.TermLength || have.StreamID != from.StreamID):
 			return 0, &archive.Error{Code: archive.CodeInvalidExtension, Message: fmt.Sprintf(
 				"recording %d is of another stream than the source's recording %d: the stream id, initial term id or term length differs", id, from.ID)}
+		case have.InitialTermID == from.InitialTermID && have.StopPosition < from.StartPosition:
+			return 0, &archive.Error{Code: archive.CodeInvalidPosition, Message: fmt.Sprintf(
+				"recording %d ends at %d, but the source's recording %d now starts at %d", id, have.StopPosition, from.ID, from.StartPosition)}
 		default:
 			return have.StopPosition, nil
 		}

@@ -238,6 +238,9 @@ func (w *world) create() {
 	p := &promise{from: start, to: start, first: start, last: start}
 	d := describe(start)
 	d.Channel += strings.Repeat("x", w.random.IntN(600))
+	if len(d.Channel)%3 == 0 {
+		d.Channel = strings.Replace(d.Channel, "term-length", "alias=named", 1) // so that retention empties it
+	}
 	var err error
 	p.writer, err = w.store.Create(d, w.progress(p))
 	if w.log("create at %d: %v", start, err); err == nil {

@@ -5,6 +5,7 @@ import (
 	"container/heap"
 	"errors"
 	"io/fs"
+	"strings"
 	"time"
 )
 
@@ -141,7 +142,7 @@ func (s *Store) partFrom(e *entry, from int64) (candidate, bool) {
 	s.mu.RLock()
 	r, end, needed, touched := e.record, e.end(), e.firstNeeded(), e.touched
 	s.mu.RUnlock()
-	if r.state != stateValid || !r.usable() {
+	if r.state != stateValid || !r.usable() || r.named() && r.StartPosition == end {
 		return candidate{}, false
 	}
 	from = max(from, r.StartPosition)
@@ -192,7 +193,16 @@ func (s *Store) deleteUpTo(c candidate) error {
 		if !c.whole {
 			return s.trim(e, r, c.to, func() {})
 		}
+		if r.named() {
+			return s.perform(intent{ID: r.ID, From: c.to, To: maxPosition, Erase: true}, func() error { return s.setStart(e, c.to) }, func() {})
+		}
 		in := intent{ID: r.ID, From: r.segmentBase(r.StartPosition), To: r.segmentEnd(r.StopPosition), Step: int64(r.SegmentLength)}
 		return s.purge(e, in, func() {})
 	})
+}
+
+// named reports whether the channel has an alias, by which a publisher may come back to the recording. Retention leaves such
+// a recording empty at its stop position. A new one would use the same positions again, and those that consumers stored would skip messages.
+func (d *Descriptor) named() bool {
+	return strings.Contains(d.Channel, "?alias=") || strings.Contains(d.Channel, "|alias=")
 }

@@ -50,16 +50,24 @@ func (c *Client) Recording(ctx context.Context, recordingID int64) (Recording, e
 // RecordingByName describes the latest recording of a stream id whose channel has name
 // as its alias, as that of a [Publication] does. It fails with [CodeUnknownRecording] if there is none.
 func (c *Client) RecordingByName(ctx context.Context, name string, streamID int32) (Recording, error) {
-	found, err := c.ListRecordingsOf(ctx, "alias="+name, streamID, 0, math.MaxInt32)
+	found, err := c.recordingsNamed(ctx, name, streamID)
 	if err != nil {
 		return Recording{}, err
 	}
-	for _, r := range slices.Backward(found) {
-		if channel, err := aeron.ParseChannelURI(r.Channel); err == nil && channel.Get("alias") == name {
-			return r, nil
-		}
+	return found[len(found)-1], nil
+}
+
+// recordingsNamed describes the recordings of a name, oldest first. It fails if there is none.
+func (c *Client) recordingsNamed(ctx context.Context, name string, streamID int32) ([]Recording, error) {
+	found, err := c.ListRecordingsOf(ctx, "alias="+name, streamID, 0, math.MaxInt32)
+	found = slices.DeleteFunc(found, func(r Recording) bool {
+		channel, err := aeron.ParseChannelURI(r.Channel)
+		return err != nil || channel.Get("alias") != name
+	})
+	if err == nil && len(found) == 0 {
+		err = &Error{CodeUnknownRecording, fmt.Sprintf("stream %d has no recording named %q", streamID, name), codec.None}
 	}
-	return Recording{}, &Error{CodeUnknownRecording, fmt.Sprintf("stream %d has no recording named %q", streamID, name), codec.None}
+	return found, err
 }
 
 // ListRecordings describes up to limit recordings in order of id, starting at fromID.

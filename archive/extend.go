@@ -27,6 +27,7 @@ type session struct {
 type relay struct {
 	mu      sync.Mutex // held while a session is requested, because its signal may overtake the reply
 	session *session
+	program callbacks // the program's own, which may block
 }
 
 // listen returns cfg with callbacks that also tell the current session.
@@ -41,13 +42,13 @@ func (e *relay) listen(cfg Config) Config {
 			default:
 			}
 		}
-		onSignal(signal)
+		e.program.add(func() { onSignal(signal) })
 	}
 	cfg.OnError = func(err *Error) {
 		if s := e.about(err.ID); s != nil {
 			s.end(err)
 		}
-		onError(err)
+		e.program.add(func() { onError(err) })
 	}
 	return cfg
 }
@@ -63,28 +64,58 @@ func (e *relay) about(subscriptionID int64) *session {
 
 // begin opens the first session, on the latest recording of the name or on a new one.
 func (p *Publication) begin(ctx context.Context) error {
-	channel := p.channel
 	r, err := p.supervisor.archive.RecordingByName(ctx, p.cfg.Name, p.cfg.StreamID)
-	switch {
-	case errors.Is(err, CodeUnknownRecording):
-		p.recordingID = codec.None
-	case err != nil:
-		return err
-	default:
-		p.recordingID = r.ID
-		if r, err = p.awaitStop(ctx); err != nil {
-			return err
-		}
-		channel = continuing(channel, r, r.StopPosition)
+	if errors.Is(err, CodeUnknownRecording) {
+		p.session, err = p.create(ctx)
+	} else if err == nil {
+		p.session, err = p.takeOver(ctx, r.ID)
 	}
-	s, id, err := p.record(ctx, channel)
 	if err != nil {
 		return err
 	}
-	p.recordingID, p.session, p.backlog.forgotten = id, s, s.pub.Position()
-	p.published.Store(s.pub.Position())
-	p.recorded.raise(s.pub.Position())
+	position := p.session.pub.Position()
+	p.backlog.forgotten = position
+	p.published.Store(position)
+	p.recorded.raise(position)
 	return nil
+}
+
+// create opens a session on a new recording. If another publisher has just started one of
+// the same name, the later gives way: it would hide the earlier from subscribers.
+func (p *Publication) create(ctx context.Context) (s *session, err error) {
+	archive := p.supervisor.archive
+	p.recordingID = codec.None
+	if s, p.recordingID, err = p.record(ctx, p.channel); err != nil {
+		return nil, err
+	}
+	named, err := archive.recordingsNamed(ctx, p.cfg.Name, p.cfg.StreamID)
+	if err != nil || named[0].ID == p.recordingID {
+		return s, err
+	}
+	s.end(nil)
+	s.pub.Close()
+	ctx, caller := context.WithoutCancel(ctx), ctx // each step has a timeout, and the recording must not stay
+	if _, err = p.awaitStop(ctx); err == nil {
+		err = archive.StopAllReplays(ctx, p.recordingID)
+	}
+	if err == nil {
+		_, err = archive.PurgeRecording(ctx, p.recordingID)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("archive: two publishers have started the name %q; purge the empty recording %d: %w", p.cfg.Name, p.recordingID, err)
+	}
+	return p.takeOver(caller, named[0].ID)
+}
+
+// takeOver opens a session at the end of a recording that an earlier publisher wrote.
+func (p *Publication) takeOver(ctx context.Context, recordingID int64) (*session, error) {
+	p.recordingID = recordingID
+	r, err := p.awaitStop(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s, _, err := p.record(ctx, continuing(p.channel, r, r.StopPosition))
+	return s, err
 }
 
 // carryOn offers a session to Send until it fails. After the first, each session extends the recording.

@@ -53,17 +53,15 @@ func (s *Subscription) report(f *feed, sound bool) {
 
 // settle deals with an error of a feed. It returns nil if the subscription carries on.
 func (s *Subscription) settle(f *feed, err error) error {
-	_, gap := errors.AsType[*aeron.GapError](err)
-	switch {
-	case errors.Is(err, ErrHistoryLost):
+	if errors.Is(err, ErrHistoryLost) {
 		s.supervisor.stop(err)
 		return err
-	case gap && !f.live:
-		// The recording itself lacks those bytes.
-	default:
-		s.supervisor.withdraw(f)
-		f.end(err)
 	}
+	if err == aeron.ErrClosed && f.image.IsClosed() {
+		err = endOf(f.image)
+	}
+	s.supervisor.withdraw(f)
+	f.end(err)
 	return nil
 }
 

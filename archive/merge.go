@@ -10,6 +10,9 @@ import (
 	"github.com/aeron/aeron"
 )
 
+// liveRetryInterval is long because the driver notes each refusal in its error log.
+const liveRetryInterval = 5 * time.Second
+
 // errFeedEnded ends an attempt whose replay or live stream has reached its end, which is no failure.
 var errFeedEnded = errors.New("the stream has ended")
 
@@ -83,6 +86,14 @@ func (s *Subscription) follow(ctx context.Context) error {
 	if s.cfg.LiveChannel != "" && r.Active() {
 		live := &feed{live: true, life: ctx, end: end}
 		err := s.merge(replaying, r, f, live)
+		// The driver may refuse the live channel for a while, as when its port is taken. The replay serves meanwhile.
+		if _, refused := errors.AsType[*aeron.DriverError](err); refused {
+			s.supervisor.cfg.Logger.Warn("cannot subscribe to the live stream; replaying meanwhile", "channel", s.cfg.LiveChannel, "error", err)
+			for refused && sleep(replaying, liveRetryInterval) == nil {
+				err = s.merge(replaying, r, f, live)
+				_, refused = errors.AsType[*aeron.DriverError](err)
+			}
+		}
 		if err == nil {
 			defer live.image.Subscription().Close()
 			s.supervisor.offer(live)
@@ -94,10 +105,11 @@ func (s *Subscription) follow(ctx context.Context) error {
 		endReplay(err)
 	}
 	<-replaying.Done()
-	if !r.Active() && replay.image.Position() >= r.StopPosition {
-		s.exhausted = r.StopPosition
+	err = failure(context.Cause(replaying))
+	if err == nil && !r.Active() && replay.image.Position() >= r.StopPosition {
+		s.exhausted = r
 	}
-	return failure(context.Cause(replaying))
+	return err
 }
 
 // stayLive returns when the live feed ends. Until then it moves the feed's bound on whenever a message waits there.
@@ -161,7 +173,7 @@ func (s *Subscription) awaitMessages(ctx context.Context) (Recording, int64, err
 				err = fmt.Errorf("%w: recording %d is now at %d, short of position %d", ErrHistoryLost, r.ID, recorded, position)
 			}
 			return r, from, err
-		case r.StopPosition > position && r.StopPosition != s.exhausted:
+		case r.StopPosition > position && r != s.exhausted:
 			return r, from, nil
 		}
 		if err := pause.sleep(ctx); err != nil {

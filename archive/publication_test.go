@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/aeron/aeron"
 	"github.com/aeron/aeron/aerontest"
@@ -180,3 +182,63 @@ func TestMessagesAllocateNothing(t *testing.T) {
 }
 
 func second[T any](_ T, err error) error { return err }
+
+func TestStoredPositionOutlivesRetention(t *testing.T) {
+	t.Parallel()
+	s, ctx := startSite(t, server.Config{MaxAge: time.Millisecond}), patiently(t)
+	stored, c := s.publish(ipc), s.Client()
+	position := store(t, stored, 0, 10)
+	failsWith(t, stored.Close(), nil)
+	eventually(t, "retention", func() bool {
+		start, err := c.StartPosition(ctx, 0)
+		return err != nil || start > 0
+	})
+	pub := s.publish(ipc)
+	equal(t, "position", pub.Position(), position)
+	store(t, pub, 10, 30)
+	expect(t, s.subscribe(position, ipc), 10, 30)
+	_, err := archive.OpenSubscription(ctx, archive.SubscriptionConfig{Driver: s.Driver().Config(), Archive: patient, Position: position - 32})
+	failsWith(t, err, archive.ErrHistoryLost)
+}
+
+func TestOnlyOneOfTwoPublishersStartsAName(t *testing.T) {
+	t.Parallel()
+	asked, overtaken := make(chan struct{}), make(chan struct{})
+	var held atomic.Bool
+	s := startSite(t, server.Config{Authorize: func(_ string, action server.Action) error {
+		if action.Kind == server.ActionRecord && !held.Swap(true) {
+			close(asked)
+			select {
+			case <-overtaken:
+			case <-t.Context().Done():
+			}
+		}
+		return nil
+	}})
+	cfg, stopped := archive.PublicationConfig{Driver: s.Driver().Config(), Archive: patient, Name: "orders", Channel: ipc, StreamID: 1}, make(chan struct{})
+	var late *archive.Publication
+	var err error
+	go func() {
+		defer close(stopped)
+		late, err = archive.OpenPublication(patiently(t), cfg)
+	}()
+	<-asked
+	first := s.publish(ipc)
+	send(t, first, 0, 10)
+	failsWith(t, first.Close(), nil)
+	close(overtaken)
+	<-stopped
+	failsWith(t, err, nil)
+	defer late.Close()
+	equal(t, "recording", late.RecordingID(), first.RecordingID())
+	send(t, late, 10, 20)
+	expect(t, s.subscribe(archive.FromStart, ""), 0, 20)
+}
+
+func TestBlockedCallbackHoldsUpNoPublication(t *testing.T) {
+	s, cfg := start(t), patient
+	cfg.OnSignal = func(archive.Signal) { <-t.Context().Done() }
+	pub := s.publishWith(archive.PublicationConfig{Archive: cfg, Channel: ipc})
+	must(s.Client().StopRecording(patiently(t), pub.RecordingID()))(t)
+	eventually(t, "the extension", func() bool { return must(s.Client().Recording(patiently(t), 0))(t).Active() })
+}

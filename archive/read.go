@@ -160,9 +160,10 @@ func (s *Subscription) deliver(f *feed, handler func([]byte, *aeron.Header) erro
 		failure = handler(data, h)
 		return failure
 	}, min(bound, f.bound()), limit)
-	s.report(f, err == nil || err == failure)
+	overwritten := err == aeron.ErrOverwritten && failure != aeron.ErrOverwritten
+	s.report(f, err == nil || failure != nil && !overwritten)
 	switch {
-	case err == aeron.ErrOverwritten && failure != aeron.ErrOverwritten:
+	case overwritten:
 		s.supervisor.stop(err) // the handler may have been given wrong bytes
 	case err != nil && failure == nil:
 		err = s.settle(f, err)

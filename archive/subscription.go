@@ -26,6 +26,7 @@ type SubscriptionConfig struct {
 	StreamID    int32
 	RecordingID int64
 	// Position is where to start: FromStart, FromLive, or the position of the last message that was handled.
+	// It belongs to one recording. If that may be purged and its name used again, store and give the RecordingID too, without Name.
 	Position int64
 	// LiveChannel is where to receive the publisher's stream after catching up.
 	// If it is empty, every message comes through the archive.
@@ -56,7 +57,7 @@ type Subscription struct {
 	resume   atomic.Int64 // previous, as of the last batch: where the next replay starts
 	scanned  int64        // how far the latest feed has been read: past position if padding or part of a message follows that
 
-	exhausted int64 // a stop position up to which a replay found no further whole message; only for the supervisor's goroutine
+	exhausted Recording // as it was when a replay found no further whole message in it; only for the supervisor's goroutine
 }
 
 // OpenSubscription finds the recording and starts to read it. It fails with [CodeUnknownRecording] if there is none, and with

@@ -52,8 +52,13 @@ type backoff struct{ next time.Duration }
 // sleep waits twice as long as it did last time, up to a quarter of a second. It returns the cause if ctx ends.
 func (b *backoff) sleep(ctx context.Context) error {
 	b.next = min(max(2*b.next, 100*time.Microsecond), 250*time.Millisecond)
+	return sleep(ctx, b.next)
+}
+
+// sleep returns the cause if ctx ends.
+func sleep(ctx context.Context, d time.Duration) error {
 	select {
-	case <-time.After(b.next):
+	case <-time.After(d):
 	case <-ctx.Done():
 	}
 	return context.Cause(ctx)

@@ -131,6 +131,13 @@ func (c *catalog) syncCatalog() error {
 	return c.flush()
 }
 
+// repairCatalog is syncCatalog, if anything has failed.
+func (c *catalog) repairCatalog() error {
+	c.commit.Lock()
+	defer c.commit.Unlock()
+	return c.repair()
+}
+
 // repair is flush, if anything has failed. The caller holds commit.
 func (c *catalog) repair() error {
 	if c.file == nil || c.inDoubt.Load() {

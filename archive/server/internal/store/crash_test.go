@@ -31,7 +31,7 @@ func TestCrashSeeds(t *testing.T) {
 }
 
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{91, 7895} {
+	for _, seed := range []uint64{91, 7895, 20446, 80131} {
 		if err := newWorld(seed).run(); err != nil {
 			t.Errorf("seed %d: %v", seed, err)
 		}

@@ -51,6 +51,10 @@ func (s *Store) Extend(id int64, image Descriptor, progress Progress) (*Writer, 
 	if err := old.checkExtension(&image); err != nil {
 		return nil, err
 	}
+	// After a failure the file may have a checkpoint beyond the stop, in what is about to be erased.
+	if err := s.repairCatalog(); err != nil {
+		return nil, err
+	}
 	if !old.owned || old.last.To != stop {
 		// Upstream, or a truncation on a full disk, may have left segments of a longer past, which recovery would take for new ones.
 		if err := s.removeSegments(id, old.segmentEnd(stop), maxPosition); err != nil {

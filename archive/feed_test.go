@@ -66,9 +66,10 @@ func TestGapInAReplayIsReplayedAgain(t *testing.T) {
 	}
 	f.with(func() {
 		f.intercept = func(r codec.Request, reply replier) bool {
-			if r.Template == codec.ListRecording {
+			switch r.Template {
+			case codec.ListRecording:
 				reply(codec.Response{Template: codec.RecordingDescriptor, StopPosition: frames * frame})
-			} else if r.Template == codec.Replay {
+			case codec.Replay:
 				if err := replay(r); err != nil {
 					t.Error(err)
 				}

@@ -34,7 +34,7 @@ const (
 // An echoCluster is a cluster whose service sends every message back, and one client.
 type echoCluster struct {
 	members, syncLevel, mtu int
-	pinging                 bool
+	pinging, yielding       bool // yielding lets each side's Java keep the cores busy
 	sizes                   []int
 }
 
@@ -57,8 +57,11 @@ func clusterCells(seed uint64) (all []cell) {
 			e := echoCluster{members: members, syncLevel: syncLevel, mtu: usualMTU, sizes: mixedSizes(seed, echoLongest)}
 			jumbo, pinging := e, e
 			jumbo.mtu, pinging.pinging = 8<<10, true
+			yielding := pinging
+			yielding.yielding = true
 			all = append(all, e.cell("rate-"+name, rate.times(2)), jumbo.cell("rate-"+name+"-mtu-8k", rate.times(1)),
-				pinging.cell("round-trip-"+name, p50.times(1), p99.shown()))
+				pinging.cell("round-trip-"+name, p50.times(1), p99.shown()),
+				yielding.cell("round-trip-"+name+"-yielding", p50.times(1), p99.shown()))
 		}
 	}
 	return all
@@ -67,7 +70,13 @@ func clusterCells(seed uint64) (all []cell) {
 func (e echoCluster) cell(name string, goals ...goal) cell {
 	c := cell{name: "cluster/" + name, goals: goals, stretch: 2}
 	c.sides = []side{{label: ours, needs: []string{theirJava}, open: e.openOurs}}
-	for _, mode := range map[bool][]javaMode{false: {driverYields, dedicated}, true: {backsOff, allYield}}[e.pinging] {
+	modes := []javaMode{driverYields, dedicated}
+	if e.yielding {
+		modes = []javaMode{allYield}
+	} else if e.pinging {
+		modes = []javaMode{backsOff}
+	}
+	for _, mode := range modes {
 		c.sides = append(c.sides, side{label: theirJava + " " + mode.name, needs: []string{theirJava}, open: func(ctx context.Context, r *rig) (trial, error) {
 			return e.openJava(ctx, r, mode)
 		}})
@@ -131,6 +140,9 @@ func (e echoCluster) openOurs(ctx context.Context, r *rig) (trial, error) {
 	}
 	run := func(name string, args ...string) (*proc.Process, error) {
 		properties := append(e.settings(r), "aeron.dir="+filepath.Join(shared, name))
+		if e.yielding {
+			properties = append(properties, "aeron.cluster.idle.strategy=org.agrona.concurrent.YieldingIdleStrategy")
+		}
 		return r.run(peer.Native(echo, append([]string{strings.Join(properties, " ")}, args...)...))
 	}
 	for id := range members {

@@ -43,8 +43,10 @@ const (
 	FlagStandbySnapshot = 1
 	// ServiceSnapshot is the type of a service's snapshot.
 	ServiceSnapshot = 2
-	// MarkBegin and MarkEnd are codes of a SnapshotMarker.
-	MarkBegin, MarkEnd = 0, 2
+	// MarkBegin is the code of the SnapshotMarker before the sessions.
+	MarkBegin = 0
+	// MarkEnd is the code of the one after them.
+	MarkEnd = 2
 )
 
 // ServiceMessage is any message that a service reads or writes, except an application's.

@@ -38,6 +38,8 @@ func (s *Subscription) locate(ctx context.Context) (err error) {
 		position = r.StartPosition
 	case position == FromLive:
 		position = recorded
+	case r.ID != s.cfg.RecordingID:
+		return fmt.Errorf("%w: %q is now recording %d, but the position was given with RecordingID %d", ErrHistoryLost, s.cfg.Name, r.ID, s.cfg.RecordingID)
 	case position < r.StartPosition || position > recorded:
 		return fmt.Errorf("%w: recording %d holds positions %d to %d, not %d", ErrHistoryLost, r.ID, r.StartPosition, recorded, position)
 	}

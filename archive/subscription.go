@@ -26,7 +26,7 @@ type SubscriptionConfig struct {
 	StreamID    int32
 	RecordingID int64
 	// Position is where to start: FromStart, FromLive, or the position of the last message that was handled.
-	// It belongs to one recording. If that may be purged and its name used again, store and give the RecordingID too, without Name.
+	// Such a position belongs to one recording, so store [Subscription.RecordingID] with it and give both, even with a Name.
 	Position int64
 	// LiveChannel is where to receive the publisher's stream after catching up.
 	// If it is empty, every message comes through the archive.
@@ -61,7 +61,7 @@ type Subscription struct {
 }
 
 // OpenSubscription finds the recording and starts to read it. It fails with [CodeUnknownRecording] if there is none, and with
-// [ErrHistoryLost] if the position is outside it. Cancelling ctx afterwards does not affect the subscription.
+// [ErrHistoryLost] if the position is not in it. Cancelling ctx afterwards does not affect the subscription.
 func OpenSubscription(ctx context.Context, cfg SubscriptionConfig) (s *Subscription, err error) {
 	s = &Subscription{cfg: cfg, reading: newTurn()}
 	if cfg.Position != FromLive && (cfg.Position < 0 || cfg.Position%aeron.HeaderLength != 0) {

@@ -126,10 +126,24 @@ func TestStreamSurvivesEveryRestart(t *testing.T) {
 			send(t, pub, next, next+20)
 			expect(t, sub, next, next+10)
 			sub.Close()
-			cfg.Position = sub.Position()
+			cfg.RecordingID, cfg.Position = sub.RecordingID(), sub.Position()
 			expect(t, reader.subscribeWith(cfg), next+10, next+20)
 		})
 	}
+}
+
+func TestPositionDoesNotPassToANamesNextRecording(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, server.Config{})
+	pub := s.publish(ipc)
+	stored := send(t, pub, 0, 5)
+	failsWith(t, pub.Close(), nil)
+	must(s.Client().PurgeRecording(patiently(t), pub.RecordingID()))(t)
+	next := s.publish(ipc)
+	failsWith(t, next.WaitRecorded(patiently(t), send(t, next, 0, 10)), nil)
+	_, err := archive.OpenSubscription(patiently(t), archive.SubscriptionConfig{
+		Driver: s.Driver().Config(), Archive: patient, Name: "orders", StreamID: 1, RecordingID: pub.RecordingID(), Position: stored})
+	failsWith(t, err, archive.ErrHistoryLost)
 }
 
 func TestLiveMessageWaitsForTheRecording(t *testing.T) {

@@ -17,7 +17,6 @@ func consume(ctx context.Context, driver aeron.Config, positionFile string, out 
 	cfg := archive.SubscriptionConfig{Driver: driver, Name: name, StreamID: streamID, LiveChannel: channel}
 	text, err := os.ReadFile(positionFile)
 	if err == nil {
-		cfg.Name = "" // a position belongs to one recording, and the name may pass to another if that is purged
 		_, err = fmt.Sscan(string(text), &cfg.RecordingID, &cfg.Position)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

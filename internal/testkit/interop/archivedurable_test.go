@@ -108,7 +108,7 @@ func (a *archives) testDurable(t *testing.T) {
 			equal(t, "recording", pub.RecordingID(), id)
 			pass(t, pub, sub, next, next+100)
 			check(t, sub.Close())
-			c.sub.Position = sub.Position()
+			c.sub.RecordingID, c.sub.Position = sub.RecordingID(), sub.Position()
 			pass(t, pub, a.subscribe(t, c.sub), next+100, next+200)
 			check(t, pub.Close())
 		})

@@ -138,7 +138,11 @@ func TestPositionDoesNotPassToANamesNextRecording(t *testing.T) {
 	pub := s.publish(ipc)
 	stored := send(t, pub, 0, 5)
 	failsWith(t, pub.Close(), nil)
-	must(s.Client().PurgeRecording(patiently(t), pub.RecordingID()))(t)
+	client := s.Client()
+	eventually(t, "the recording to stop and be purged", func() bool {
+		_, err := client.PurgeRecording(patiently(t), pub.RecordingID())
+		return err == nil
+	})
 	next := s.publish(ipc)
 	failsWith(t, next.WaitRecorded(patiently(t), send(t, next, 0, 10)), nil)
 	_, err := archive.OpenSubscription(patiently(t), archive.SubscriptionConfig{

@@ -252,6 +252,23 @@ func TestRevokeReportsWhatWasUnread(t *testing.T) {
 	w.fails(sub.Receive(w.briefly(), new(aeron.Message)), context.DeadlineExceeded)
 }
 
+func TestRevokeLeavesTheLogForASubscriberThatHasYetToOpenIt(t *testing.T) {
+	w := newWorldWith(t, driver.Config{TimerInterval: time.Minute, ClientLivenessTimeout: 2 * time.Minute, UnblockTimeout: 3 * time.Minute,
+		UntetheredWindowLimitTimeout: 2 * time.Minute, UntetheredRestingTimeout: 2 * time.Minute})
+	pub, sub := w.pair(true)
+	img := sub.ImageBySessionID(pub.SessionID())
+	w.send(pub, "read")
+	w.expect(sub, "read")
+	// This one joins at the end, and hears of it only after the revocation.
+	pending := w.connectWith(aeron.Config{UseInvoker: true}).AsyncAddSubscription(sub.Channel(), sub.StreamID())
+	w.ok(pub.(*aeron.ExclusivePublication).Revoke())
+	w.eventually("the image ends", img.IsClosed)
+	w.subscribe(w.connect()) // the driver has finished with the revocation once it answers
+	late, err := pending.Wait(w.ctx)
+	w.ok(err)
+	w.fails(late.Receive(w.briefly(), new(aeron.Message)), context.DeadlineExceeded)
+}
+
 func TestRejectTellsThePublisher(t *testing.T) {
 	w := newWorld(t)
 	complaints := make(chan aeron.PublicationError, 1)

@@ -45,6 +45,7 @@ type readerSet struct {
 	bySubscription  map[*Subscription]*reader
 	holding         int // the readers that are not resting
 	foreign         int // those of them whose client has no bell
+	furthestJoin    int64
 }
 
 // positions returns the counters of the readers that hold the stream back, in a new slice.
@@ -58,10 +59,11 @@ func (s *readerSet) positions() []counters.Counter {
 	return positions
 }
 
-// haveRead reports whether all the readers are our clients, and have read a stream that is not empty up to end.
+// haveRead reports whether all the readers are our clients, and have read the stream up to end.
+// One that joined there has read nothing, and may have yet to open the log.
 func (s *readerSet) haveRead(end int64) bool {
 	slowest, _, _ := s.consumers.Span()
-	return s.foreign == 0 && end > 0 && slowest >= end
+	return s.foreign == 0 && s.furthestJoin < end && slowest >= end
 }
 
 // attach gives sub an image of the stream, unless its subscription has one or
@@ -106,6 +108,7 @@ func (rd *reader) join() {
 	stream, log := s.stream, s.stream.Log
 	at := s.consumers.Join(rd.position.ID(), stream.rules.joinPosition())
 	stream.registry.cfg.Counters.SetLabel(rd.position, s.positionSpec(rd.subscriber, at).Label)
+	s.furthestJoin = max(s.furthestJoin, at)
 	rd.enter(reading)
 	rd.count(1)
 	stream.rules.readersChanged()

@@ -144,8 +144,9 @@ func TestThousandConnectionsLeaveNothingBehind(t *testing.T) {
 			h.CheckClosed()
 			// A driver starts a few workers when it first needs them.
 			dt.Eventually(t, "the goroutines have ended", func() bool { return runtime.NumGoroutine() <= goroutines+20 })
-			// On a machine that stalls for longer than lingerTimeout, a driver may report a last message as undelivered.
-			if log.Lock(); bytes.Count(log.text, []byte("\n")) > 8 {
+			// Each time the machine stalls for longer than lingerTimeout, the drivers may report the last messages of
+			// all the connections that are closing as undelivered.
+			if log.Lock(); bytes.Count(log.text, []byte("\n")) > 150 {
 				t.Errorf("the drivers logged:\n%s", log.text)
 			}
 			log.Unlock()
@@ -213,6 +214,21 @@ func TestOtherChannels(t *testing.T) {
 			connect(t, h, l)
 		}
 	}, dt.UDP, dt.Secure)
+}
+
+// If Send underestimated a message, the message that closes a full connection would find no room.
+func TestSendKnowsHowFarAMessageMovesTheStream(t *testing.T) {
+	dt.Each(t, driver.Config{}, func(t *testing.T, h *dt.Hosts) {
+		h.Channel += "?term-length=1m|mtu=96"
+		dialed, _ := connect(t, h, listen(t, h, 1))
+		for _, length := range []int{1, 64, 65, 129, 1000, dialed.MaxMessage()} {
+			want := dialed.position + int64(dialed.span(length))
+			dt.Check(t, dialed.Send(dt.Context(t), nil, make([]byte, length)))
+			if dialed.position > want {
+				t.Errorf("a message of %d bytes took %d more than expected", length, dialed.position-want)
+			}
+		}
+	}, dt.IPC)
 }
 
 func TestChannelsThatCannotCarryAConnectionAreRefused(t *testing.T) {

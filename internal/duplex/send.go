@@ -61,7 +61,7 @@ func (c *Conn) trySend(length int, commit func(), parts [][]byte) (need int, err
 
 // span returns how far a message of length bytes can move the stream on, with the padding that ends a term.
 func (c *Conn) span(length int) int {
-	frames := length/(c.out.MaxPayloadLength()+1) + 1
+	frames := (length-1)/c.out.MaxPayloadLength() + 1
 	span := length + (frames+1)*aeron.HeaderLength
 	if term := c.out.TermLength(); int(c.position)&(term-1)+span > term {
 		return 2 * span

@@ -7,6 +7,21 @@ import (
 	dt "github.com/aeron/aeron/internal/duplex/duplextest"
 )
 
+func TestStorageFollowsWhatHasArrived(t *testing.T) {
+	const length, part = 8 << 20, 16 << 10
+	data, parts := dt.Random(length), assembler{}
+	e := envelope{kind: typeRequest, payloadLength: length}
+	for arrived := 0; arrived < length; arrived += part {
+		if _, err := parts.add(&e); err != nil || cap(parts[0].body) > 16*arrived {
+			t.Fatalf("%d bytes of storage for %d: %v", cap(parts[0].body), arrived, err)
+		}
+		e = envelope{kind: typeMore, body: data[arrived : arrived+part]}
+	}
+	if whole, err := parts.add(&e); !whole || !bytes.Equal(e.body, data) {
+		t.Errorf("%d bytes were joined: %v", len(e.body), err)
+	}
+}
+
 // FuzzDecode runs the decoders without a connection, and so much faster than FuzzRequests and FuzzReplies do.
 func FuzzDecode(f *testing.F) {
 	message := func(e envelope, body string) []byte { return append(e.appendHeader(nil), body...) }

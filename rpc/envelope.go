@@ -104,6 +104,15 @@ func (e envelope) send(ctx context.Context, link *duplex.Conn, metadata, payload
 	}
 }
 
+// extend adds a part to the body. The storage for the whole is taken only once a sixteenth has arrived,
+// so that a header alone cannot claim it.
+func (e *envelope) extend(part []byte) {
+	if whole := e.metadataLength + e.payloadLength; cap(e.body) < whole && len(e.body)+len(part) > whole/16 {
+		e.body = append(make([]byte, 0, whole), e.body...)
+	}
+	e.body = append(e.body, part...)
+}
+
 // An assembler holds the requests or replies of which only some parts have arrived, by call id.
 type assembler map[uint64]*envelope
 
@@ -118,13 +127,14 @@ func (a assembler) add(e *envelope) (whole bool, err error) {
 		return true, nil
 	case begun == nil:
 		first := *e
-		first.body = append(make([]byte, 0, e.metadataLength+e.payloadLength), e.body...)
+		first.body = nil
+		first.extend(e.body)
 		a[e.id] = &first
 		return false, nil
 	case len(e.body) > begun.missing():
 		return false, duplex.Garbled("%d bytes more than the header says", len(e.body)-begun.missing())
 	}
-	if begun.body = append(begun.body, e.body...); begun.missing() > 0 {
+	if begun.extend(e.body); begun.missing() > 0 {
 		return false, nil
 	}
 	*e = *begun

@@ -133,7 +133,7 @@ func (s *session) onMessage(message []byte) error {
 		s.retire()
 		return nil
 	case typeReply:
-		if e.missing() > 0 && !s.expects(e.id) { // before its storage is allocated
+		if e.missing() > 0 && !s.expects(e.id) { // before any of it is stored
 			return errUnexpected(e.id)
 		}
 	case typeMore:

@@ -155,7 +155,9 @@ func TestLossIsRepaired(t *testing.T) {
 	if testenv.Isolate(t) == nil {
 		return
 	}
-	dt.Each(t, driver.Config{ReceiveDataLoss: driver.Loss{Rate: 0.05, Seed: new(int64(1))}}, func(t *testing.T, h *dt.Hosts) {
+	// The repairs that follow Close need longer than the linger that aerontest gives.
+	cfg := driver.Config{ReceiveDataLoss: driver.Loss{Rate: 0.05, Seed: new(int64(1))}, PublicationLinger: dt.Patience}
+	dt.Each(t, cfg, func(t *testing.T, h *dt.Hosts) {
 		dialed, accepted := connect(t, h, listen(t, h))
 		data := dt.Random(1 << 20)
 		go func() {
